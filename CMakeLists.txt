@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.25)
+project(ipusim VERSION 0.1.0 LANGUAGES CXX)
+
+option(IPUSIM_BUILD_TESTS "Build the Catch2 suites" ON)
+
+include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+foreach(folder support isa graph traces exchange codegen sim cli)
+  add_subdirectory(${folder})
+endforeach()
+
+if(IPUSIM_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+ipusim_library(codegen PUBLIC ipusim_graph ipusim_isa PRIVATE ipusim_scheduler)

@@ -1,0 +1,1 @@
+ipusim_library(scheduler PUBLIC ipusim_isa)

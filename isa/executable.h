@@ -1,0 +1,142 @@
+// All that the simulator sees of a program.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "isa/target.h"
+#include "support/strided.h"
+#include "support/tensor.h"
+
+namespace ipusim {
+
+/// Bytes to load. Tiles that hold the same codelet share one blob, wherever they put it.
+struct Blob {
+  std::string name;  ///< for faults and listings; may be empty
+  bool is_code = false;
+  std::vector<std::byte> bytes;
+
+  bool operator==(const Blob&) const = default;
+};
+
+struct Segment {
+  uint32_t address = 0;
+  uint32_t blob = 0;
+
+  bool operator==(const Segment&) const = default;
+};
+
+/// When the supervisor reaches `address`, it is working on `step`.
+struct StepMark {
+  uint32_t address = 0;
+  uint32_t step = 0;
+
+  bool operator==(const StepMark&) const = default;
+};
+
+/// One tile's sparse memory image; the rest starts as zero. Code lies in the plain region, only
+/// code can be run, and nothing below the end of the last code segment can be written.
+struct TileImage {
+  std::vector<Segment> segments;  ///< by address
+  std::vector<uint32_t> entries;  ///< the supervisor's start address for each entry point
+  std::vector<StepMark> marks;    ///< by address
+  uint32_t peak_bytes = 0;        ///< the most that is live at once, code included
+
+  bool operator==(const TileImage&) const = default;
+};
+
+/// A strided part of a host tensor (`from`) and its place on a tile (`to`).
+struct HostBlock {
+  uint32_t tile = 0;
+  uint32_t address = 0;
+  int64_t first_element = 0;
+  std::vector<CopyLoop> loops;
+
+  bool operator==(const HostBlock&) const = default;
+};
+
+/// A tensor that the host reads or writes. Tiles hold it as `to_device_storage` gives it.
+/// An element that no block covers reads as zero.
+struct HostMapping {
+  std::string name;
+  TensorType type;  ///< as the user sees it
+  DType device_dtype = DType::F32;
+  std::vector<HostBlock> blocks;
+
+  bool operator==(const HostMapping&) const = default;
+};
+
+/// An input or output. The user's tensor is `slices` equal parts, end to end, and each transfer
+/// in a run moves the next one. Blocks index one part.
+struct Stream {
+  HostMapping mapping;
+  bool is_input = true;
+  int64_t slices = 1;
+
+  bool operator==(const Stream&) const = default;
+};
+
+/// The streams that one `sync host` moves.
+struct HostTransfer {
+  std::vector<uint32_t> streams;
+
+  bool operator==(const HostTransfer&) const = default;
+};
+
+struct EntryPoint {
+  std::string name;
+  std::vector<uint32_t> streams;  ///< those that a run from here reads or writes
+
+  bool operator==(const EntryPoint&) const = default;
+};
+
+/// One of the user's nodes.
+struct OpLabel {
+  std::string name;
+  std::string type;
+  std::string plan;  ///< how the compiler mapped it, for people
+
+  bool operator==(const OpLabel&) const = default;
+};
+
+enum class StepKind : uint8_t { Compute = 0, Exchange = 1, Host = 2 };
+
+/// A compute set, an exchange or a host transfer. Only tiles that take part have its mark, and
+/// the mark of an exchange or host step is at its `sync`.
+struct StepLabel {
+  static constexpr int32_t kNoOp = -1;
+
+  std::string name;
+  StepKind kind = StepKind::Compute;
+  int32_t op = kNoOp;
+  int64_t flops = 0;  ///< useful work each time that it runs
+
+  bool operator==(const StepLabel&) const = default;
+};
+
+struct Executable {
+  Target target;
+  std::vector<Blob> blobs;
+  std::vector<TileImage> tiles;  ///< one for each tile; a tile with no entries never runs
+  std::vector<EntryPoint> entry_points;  ///< the first is the default
+  std::vector<Stream> streams;
+  std::vector<HostTransfer> host_transfers;
+  std::vector<HostMapping> variables;  ///< keep their values between runs
+  std::vector<OpLabel> ops;
+  std::vector<StepLabel> steps;
+
+  bool operator==(const Executable&) const = default;
+};
+
+/// Throws Error if an index, address or block is out of range. What passes is safe to load.
+void validate(const Executable& executable);
+
+std::vector<std::byte> serialize(const Executable& executable);
+
+/// Checks the version and the checksum, and validates. `source` names the file in errors.
+Executable deserialize(std::span<const std::byte> bytes, const std::string& source);
+
+}  // namespace ipusim

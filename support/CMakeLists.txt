@@ -1,0 +1,1 @@
+ipusim_library(support PUBLIC fmt::fmt Boost::headers PRIVATE spdlog::spdlog Threads::Threads)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace ipusim {
+
+/// One loop of a strided copy. Strides are in elements, and may be zero or negative.
+struct CopyLoop {
+  int64_t count = 1;
+  int64_t from_stride = 0;
+  int64_t to_stride = 0;
+
+  bool operator==(const CopyLoop&) const = default;
+};
+
+/// Runs a nest of loops, outermost first, on host memory. No loops copy one element.
+void strided_copy(const std::byte* from, std::byte* to, std::span<const CopyLoop> loops,
+                  int element_bytes);
+
+}  // namespace ipusim

@@ -1,0 +1,1 @@
+ipusim_library(traces PUBLIC ipusim_isa PRIVATE nlohmann_json::nlohmann_json)
