@@ -1,0 +1,81 @@
+// Where the cycles of one run went.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "isa/executable.h"
+
+namespace ipusim {
+
+/// The critical path, split four ways. The parts add up to `total`.
+struct CycleCounts {
+  int64_t total = 0;
+  int64_t compute = 0;
+  int64_t exchange = 0;
+  int64_t sync = 0;
+  int64_t host = 0;
+
+  bool operator==(const CycleCounts&) const = default;
+};
+
+/// All the runs of one step.
+struct StepRecord {
+  StepLabel label;
+  int64_t count = 0;                ///< how often it ran
+  int64_t start = 0;                ///< when the first tile first began it
+  int64_t cycles = 0;               ///< on the critical path
+  int64_t sync_cycles = 0;          ///< of the barriers that opened it
+  int64_t longest_tile_cycles = 0;  ///< its slowest tile's, on the critical path or off it
+  int tiles = 0;
+
+  bool operator==(const StepRecord&) const = default;
+};
+
+/// The sum of the steps of one of the user's nodes, with the barriers that opened them.
+struct OpRecord {
+  OpLabel label;
+  int64_t cycles = 0;
+  int64_t flops = 0;
+  int tiles = 0;
+
+  bool operator==(const OpRecord&) const = default;
+};
+
+/// A stretch of time on a track of the trace.
+struct Slice {
+  static constexpr int32_t kSync = -1;
+
+  int64_t start = 0;
+  int64_t cycles = 0;
+  int32_t step = kSync;  ///< in RunRecord::steps
+
+  bool operator==(const Slice&) const = default;
+};
+
+struct TileRecord {
+  int64_t compute_cycles = 0;
+  int64_t exchange_cycles = 0;
+  int64_t critical_cycles = 0;  ///< while it was the tile that the others waited for
+  std::vector<Slice> slices;
+
+  bool operator==(const TileRecord&) const = default;
+};
+
+struct RunRecord {
+  CycleCounts cycles;
+  int64_t instructions = 0;
+  int64_t flops = 0;
+  int64_t supersteps = 0;
+  std::vector<StepRecord> steps;  ///< those that ran, in the order that they began
+  std::vector<OpRecord> ops;      ///< likewise
+  std::vector<TileRecord> tiles;
+
+  // Slices are kept only on request, and only up to a limit.
+  std::vector<Slice> critical_path;
+  int64_t sliced_cycles = 0;  ///< the slices cover the run up to this cycle
+
+  bool operator==(const RunRecord&) const = default;
+};
+
+}  // namespace ipusim
