@@ -7,6 +7,11 @@
 
 namespace ipusim {
 
+/// What the instruction set can name.
+inline constexpr uint32_t kAddressLimit = 1u << 21;
+inline constexpr int kMaxTiles = 16383;
+inline constexpr int kTilesPerSupertile = 4;
+
 /// Every hardware number. The compiler and the simulator both obey it.
 struct Target {
   std::string name;
@@ -17,7 +22,7 @@ struct Target {
   // The tile.
   int workers = 0;
   int amp_units = 0;
-  int max_repeat = 0;         ///< the largest `rpt` count
+  int max_repeat = 0;          ///< the largest `rpt` count
   int supervisor_latency = 0;  ///< cycles until the supervisor sees a result or a taken branch
 
   // Tile memory: a plain region, the only executable one, then an interleaved one.
@@ -30,6 +35,13 @@ struct Target {
   int exchange_bytes_per_cycle = 0;
   int sync_cycles = 0;
   int exchange_latency = 0;  ///< from a send to its arrival, between neighbours
+  int exchange_columns = 0;  ///< half of them on each side of the spine
+  int column_cycles = 0;     ///< to cross one column
+  int turn_cycles = 0;       ///< saved by a word that heads for a lower column
+  int left_skew_cycles = 0;  ///< how much later each column leaves a barrier than the one before
+  int right_skew_cycles = 0;
+  int row_cycles = 0;        ///< for each row between a tile and the spine
+  int multiplexer_lead = 0;  ///< from a multiplexer to its tile's memory, in row 0
   int host_latency_cycles = 0;
   double host_bytes_per_second = 0;  ///< each way
 
@@ -48,6 +60,12 @@ Target parse_target(std::string_view json, const std::string& source);
 
 /// `target` with another tile count, and all that derives from it.
 Target with_tiles(Target target, int64_t tiles);
+
+/// `target` with another memory size, and the banks and regions that derive from it.
+Target with_tile_bytes(Target target, int64_t tile_bytes);
+
+/// Throws Error if a field is out of range or contradicts another.
+void validate(const Target& target);
 
 /// Every field, resolved. `parse_target` reads it back to an equal Target.
 std::string to_json(const Target& target);
