@@ -7,12 +7,11 @@
 #include <string>
 
 #include "isa/executable.h"
+#include "sim/engine_kind.h"
 #include "support/tensor.h"
 #include "traces/run_record.h"
 
 namespace ipusim {
-
-enum class EngineKind { Fast, Reference };
 
 struct DeviceOptions {
   EngineKind engine = EngineKind::Fast;

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace ipusim {
+
+enum class EngineKind { Fast, Reference };
+
+}  // namespace ipusim
