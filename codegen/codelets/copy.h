@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "codegen/layout/overlap.h"
+#include "codegen/program/program.h"
+
+namespace ipusim {
+
+/// A strided copy within a tile. Without a source variable it writes zeros.
+struct LocalCopy {
+  Address from;
+  Address to;
+  Loops loops;
+  int element_bytes = 4;
+};
+
+/// The vertices that make these copies. They must not depend on one another.
+ComputeSet copy_vertices(Program& program, const std::vector<LocalCopy>& copies);
+
+}  // namespace ipusim

@@ -1,0 +1,14 @@
+// Each of these appends the steps of one primitive to the program and defines its results. They
+// are called in the graph's order, and never for a node whose results are all empty.
+#pragma once
+
+#include "codegen/lowering.h"
+#include "graph/graph.h"
+
+namespace ipusim {
+
+void lower(Lowering& lowering, const Node& node, const prim::Convolution& convolution);
+void lower(Lowering& lowering, const Node& node, const prim::Reduce& reduce);
+void lower(Lowering& lowering, const Node& node, const prim::Select& select);
+
+}  // namespace ipusim
