@@ -120,7 +120,7 @@ struct StepLabel {
 struct Executable {
   Target target;
   std::vector<Blob> blobs;
-  std::vector<TileImage> tiles;  ///< one for each tile; a tile with no entries never runs
+  std::vector<TileImage> tiles;          ///< one for each tile; a tile with no entries never runs
   std::vector<EntryPoint> entry_points;  ///< the first is the default
   std::vector<Stream> streams;
   std::vector<HostTransfer> host_transfers;
@@ -135,6 +135,9 @@ struct Executable {
 void validate(const Executable& executable);
 
 std::vector<std::byte> serialize(const Executable& executable);
+
+/// Whether `bytes` start as a saved executable does.
+bool is_executable_file(std::span<const std::byte> bytes);
 
 /// Checks the version and the checksum, and validates. `source` names the file in errors.
 Executable deserialize(std::span<const std::byte> bytes, const std::string& source);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace ipusim {
@@ -20,9 +21,11 @@ enum class DType : uint8_t {
   I16 = 10,
   U16 = 11,
 };
+inline constexpr int kDTypeCount = 12;
 
 /// "f32", "i64", "bool" and so on.
 std::string_view to_string(DType dtype);
+std::optional<DType> dtype_named(std::string_view name);
 
 /// Bytes of one element on the host.
 int size_of(DType dtype);

@@ -26,7 +26,7 @@ class TileLog {
   void pass_mark(uint32_t step, int64_t cycle);
 
   /// The tile's part in the exchange is over. A tile that takes no part leaves this out.
-  void end_exchange(int64_t cycle) { exchange_end_ = cycle; }
+  void end_exchange(int64_t cycle);
 
   /// The tile reached the barrier, or halted.
   void arrive(int64_t cycle) { arrival_ = cycle; }

@@ -21,7 +21,7 @@ struct CycleCounts {
 
 /// All the runs of one step.
 struct StepRecord {
-  StepLabel label;
+  StepLabel label;                  ///< its `op` is in RunRecord::ops
   int64_t count = 0;                ///< how often it ran
   int64_t start = 0;                ///< when the first tile first began it
   int64_t cycles = 0;               ///< on the critical path

@@ -1,0 +1,235 @@
+// The .ipux format, which docs/formats.md describes.
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <concepts>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "isa/executable.h"
+#include "support/error.h"
+
+namespace ipusim {
+namespace {
+
+constexpr std::array<char, 8> kMagic{'\x89', 'I', 'P', 'U', 'X', '\r', '\n', '\x1a'};
+constexpr uint64_t kVersion = 1;
+
+struct FileHeader {
+  std::array<char, 8> magic = kMagic;
+  uint64_t version = kVersion;
+  uint64_t body_bytes = 0;
+  uint64_t checksum = 0;
+};
+
+/// Each step is a bijection of the sum, so damage to any one word always shows.
+uint64_t checksum(std::span<const std::byte> bytes) {
+  constexpr uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
+  uint64_t sum = bytes.size();
+  const auto add = [&](size_t at, size_t count) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes.data() + at, count);
+    sum = std::rotl((sum ^ word) * kOddMultiplier, 29);
+  };
+  size_t at = 0;
+  for (; at + 8 <= bytes.size(); at += 8) add(at, 8);
+  if (at < bytes.size()) add(at, bytes.size() - at);
+  return sum;
+}
+
+/// The stored fields of each record, in order. Writing and reading share it.
+template <typename Record, typename Visit>
+void visit_fields(Record& r, Visit visit) {
+  using T = std::remove_const_t<Record>;
+  if constexpr (std::same_as<T, Blob>) {
+    visit(r.name, r.is_code, r.bytes);
+  } else if constexpr (std::same_as<T, Segment>) {
+    visit(r.address, r.blob);
+  } else if constexpr (std::same_as<T, StepMark>) {
+    visit(r.address, r.step);
+  } else if constexpr (std::same_as<T, TileImage>) {
+    visit(r.segments, r.entries, r.marks, r.peak_bytes);
+  } else if constexpr (std::same_as<T, CopyLoop>) {
+    visit(r.count, r.from_stride, r.to_stride);
+  } else if constexpr (std::same_as<T, HostBlock>) {
+    visit(r.tile, r.address, r.first_element, r.loops);
+  } else if constexpr (std::same_as<T, HostMapping>) {
+    visit(r.name, r.type.dtype, r.type.shape, r.device_dtype, r.blocks);
+  } else if constexpr (std::same_as<T, Stream>) {
+    visit(r.mapping, r.is_input, r.slices);
+  } else if constexpr (std::same_as<T, HostTransfer>) {
+    visit(r.streams);
+  } else if constexpr (std::same_as<T, EntryPoint>) {
+    visit(r.name, r.streams);
+  } else if constexpr (std::same_as<T, OpLabel>) {
+    visit(r.name, r.type, r.plan);
+  } else if constexpr (std::same_as<T, StepLabel>) {
+    visit(r.name, r.kind, r.op, r.flops);
+  } else {
+    static_assert(std::same_as<T, Executable>);
+    visit(r.target, r.blobs, r.tiles, r.entry_points, r.streams, r.host_transfers, r.variables,
+          r.ops, r.steps);
+  }
+}
+
+template <typename T>
+concept ByteString = std::same_as<T, std::string> || std::same_as<T, std::vector<std::byte>>;
+
+template <typename T>
+concept List = !ByteString<T> && requires { typename T::value_type; };
+
+class Writer {
+ public:
+  explicit Writer(std::vector<std::byte>& out) : out_(out) {}
+
+  template <typename T>
+  void write(const T& value) {
+    if constexpr (std::signed_integral<T>) {
+      const int64_t wide = value;
+      write_varint(static_cast<uint64_t>(wide) << 1 ^ static_cast<uint64_t>(wide >> 63));
+    } else if constexpr (std::integral<T> || std::is_enum_v<T>) {
+      write_varint(static_cast<uint64_t>(value));
+    } else if constexpr (ByteString<T>) {
+      write_varint(value.size());
+      const auto bytes = std::as_bytes(std::span(value));
+      out_.insert(out_.end(), bytes.begin(), bytes.end());
+    } else if constexpr (List<T>) {
+      write_varint(value.size());
+      for (const auto& element : value) write(element);
+    } else if constexpr (std::same_as<T, Target>) {
+      write(to_json(value));
+    } else {
+      visit_fields(value, [this](const auto&... fields) { (write(fields), ...); });
+    }
+  }
+
+ private:
+  void write_varint(uint64_t value) {
+    for (; value >= 0x80; value >>= 7) out_.push_back(static_cast<std::byte>(value | 0x80));
+    out_.push_back(static_cast<std::byte>(value));
+  }
+
+  std::vector<std::byte>& out_;
+};
+
+class Reader {
+ public:
+  explicit Reader(std::span<const std::byte> bytes) : rest_(bytes) {}
+
+  bool at_end() const { return rest_.empty(); }
+
+  template <typename T>
+  void read(T& value) {
+    if constexpr (std::same_as<T, bool> || std::is_enum_v<T>) {
+      value = static_cast<T>(narrow<uint8_t>(read_varint()));
+    } else if constexpr (std::signed_integral<T>) {
+      const uint64_t folded = read_varint();
+      value = narrow<T>(static_cast<int64_t>(folded >> 1 ^ -(folded & 1)));
+    } else if constexpr (std::integral<T>) {
+      value = narrow<T>(read_varint());
+    } else if constexpr (ByteString<T>) {
+      const size_t size = read_length();
+      const auto* first = reinterpret_cast<const typename T::value_type*>(rest_.data());
+      value.assign(first, first + size);
+      rest_ = rest_.subspan(size);
+    } else if constexpr (List<T>) {
+      const size_t size = read_length();
+      value.reserve(std::min(size, kMostReserved));
+      for (size_t i = 0; i < size; ++i) read(value.emplace_back());
+    } else if constexpr (std::same_as<T, Target>) {
+      std::string json;
+      read(json);
+      value = parse_target(json, "its target");
+    } else {
+      visit_fields(value, [this](auto&... fields) { (read(fields), ...); });
+    }
+  }
+
+ private:
+  /// A list's length is only a claim until its elements have been read.
+  static constexpr size_t kMostReserved = size_t{1} << 16;
+
+  template <typename T, typename Wide>
+  static T narrow(Wide value) {
+    if (!std::in_range<T>(value)) fail("the number {} is too large for its field", value);
+    return static_cast<T>(value);
+  }
+
+  uint64_t read_varint() {
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
+      const auto byte = static_cast<uint64_t>(rest_.front());
+      rest_ = rest_.subspan(1);
+      value |= (byte & 0x7f) << shift;
+      if (byte < 0x80) return value;
+    }
+    fail("a number has no end");
+  }
+
+  size_t read_length() {
+    const uint64_t length = read_varint();
+    if (length > rest_.size()) fail("a list of {} items is longer than the file", length);
+    return length;
+  }
+
+  std::span<const std::byte> rest_;
+};
+
+std::span<const std::byte> checked_body(std::span<const std::byte> file) {
+  if (!is_executable_file(file)) {
+    fail("it is not an ipusim executable; make one with 'ipusim compile' or 'ipusim asm'");
+  }
+  FileHeader header;
+  if (file.size() < sizeof header) fail("it is cut short inside its header");
+  std::memcpy(&header, file.data(), sizeof header);
+  if (header.version != kVersion) {
+    fail("it has format version {}, and this ipusim reads version {}; upgrade, or compile it again",
+         header.version, kVersion);
+  }
+  const std::span<const std::byte> body = file.subspan(sizeof header);
+  if (body.size() != header.body_bytes) {
+    fail("it is {}: {} bytes should follow its header, but {} do",
+         body.size() < header.body_bytes ? "cut short" : "too long", header.body_bytes,
+         body.size());
+  }
+  if (checksum(body) != header.checksum) fail("it is damaged: its checksum is wrong");
+  return body;
+}
+
+}  // namespace
+
+bool is_executable_file(std::span<const std::byte> bytes) {
+  return bytes.size() >= kMagic.size() &&
+         std::memcmp(bytes.data(), kMagic.data(), kMagic.size()) == 0;
+}
+
+std::vector<std::byte> serialize(const Executable& executable) {
+  FileHeader header;
+  std::vector<std::byte> file(sizeof header);
+  size_t blob_bytes = 0;
+  for (const Blob& blob : executable.blobs) blob_bytes += blob.bytes.size();
+  file.reserve(2 * blob_bytes);
+  Writer(file).write(executable);
+
+  const auto body = std::span(file).subspan(sizeof header);
+  header.body_bytes = body.size();
+  header.checksum = checksum(body);
+  std::memcpy(file.data(), &header, sizeof header);
+  return file;
+}
+
+Executable deserialize(std::span<const std::byte> bytes, const std::string& source) {
+  try {
+    Reader reader(checked_body(bytes));
+    Executable executable;
+    reader.read(executable);
+    if (!reader.at_end()) fail("it has bytes left over");
+    validate(executable);
+    return executable;
+  } catch (const Error& error) {
+    fail("cannot load '{}': {}", source, error.what());
+  }
+}
+
+}  // namespace ipusim
