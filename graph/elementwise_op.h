@@ -9,7 +9,8 @@ enum class ElementwiseOp : uint8_t {
   Cast,  ///< to the result's type
   Add,
   Mul,
-  Max,  ///< NaN if either operand is
+  Max,     ///< NaN if either operand is
+  BitAnd,  ///< of i32 or u32
 };
 
 }  // namespace ipusim

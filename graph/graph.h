@@ -20,7 +20,7 @@ struct Origin {
 };
 
 struct Value {
-  TensorType type;  ///< a device type; constants that only fix shapes may keep 64 bits
+  TensorType type;   ///< a device type, once the graph is simplified
   std::string name;  ///< the user's name for it, if any
   int32_t node = 0;
 };

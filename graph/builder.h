@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace ipusim {
+
+struct ConvOperands {
+  ValueId x = 0;
+  ValueId w = 0;
+  std::optional<ValueId> bias;
+  prim::ConvParams params;  ///< `has_bias` is set from `bias`
+};
+
+struct SelectResult {
+  ValueId values = 0;
+  ValueId indices = 0;  ///< i32
+};
+
+/// Adds primitives to a graph. Each function checks shapes and types, and throws Error. One that
+/// would change nothing returns its operand. Values may have any element type until `simplify`
+/// (graph/simplify.h) makes the graph ready for the compiler.
+class GraphBuilder {
+ public:
+  explicit GraphBuilder(Graph graph = {}) : graph_(std::move(graph)) {}
+
+  const Graph& graph() const { return graph_; }
+
+  // These return copies, which stay valid while nodes are added.
+  TensorType type(ValueId x) const { return graph_.type(x); }
+  Shape shape(ValueId x) const { return graph_.type(x).shape; }
+  DType dtype(ValueId x) const { return graph_.type(x).dtype; }
+  int rank(ValueId x) const { return static_cast<int>(graph_.type(x).shape.size()); }
+  bool is_empty(ValueId x) const { return element_count(graph_.type(x).shape) == 0; }
+
+  /// The nodes that follow belong to a new node of the user's.
+  void begin_origin(Origin origin);
+  /// They belong to one that the graph already has.
+  void set_origin(int32_t origin) { origin_ = origin; }
+  /// A value keeps the first name that it is given.
+  void name(ValueId x, const std::string& name);
+
+  ValueId input(const std::string& name, const TensorType& type);
+  void output(const std::string& name, ValueId x, std::optional<DType> host_dtype = {});
+
+  ValueId constant(HostTensor value);
+  ValueId constant(std::shared_ptr<const HostTensor> value);
+  /// A broadcast scalar.
+  ValueId full(const TensorType& type, double value);
+  ValueId full_like(ValueId x, double value) { return full(type(x), value); }
+
+  // Elementwise ops broadcast their operands by NumPy's rules.
+  ValueId cast(ValueId x, DType dtype);
+  ValueId elementwise(ElementwiseOp op, std::vector<ValueId> operands);
+  ValueId add(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Add, {a, b}); }
+  ValueId mul(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Mul, {a, b}); }
+  ValueId max(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Max, {a, b}); }
+
+  /// `axes` are ascending. They are dropped, or kept with length 1.
+  ValueId reduce(prim::ReduceOp op, ValueId x, const std::vector<int>& axes,
+                 bool keep_axes = false);
+
+  /// Results have `result_dtype`, which can only be f32, or else their operands' type.
+  std::vector<ValueId> convolutions(const std::vector<ConvOperands>& convs,
+                                    const MultiConvOptions& options = {},
+                                    std::optional<DType> result_dtype = {});
+  ValueId convolution(const ConvOperands& conv) { return convolutions({conv}).front(); }
+
+  /// Along `axis`, which has `params.k` entries in the results.
+  SelectResult select(ValueId x, int axis, const prim::Select& params);
+
+  // Views.
+  ValueId reshape(ValueId x, const Shape& shape);
+  ValueId transpose(ValueId x, const std::vector<int>& permutation);
+  /// The other axes keep their order.
+  ValueId move_axis(ValueId x, int from, int to);
+  /// Element i of the result, which has `shape`, is element starts + i * steps of x.
+  ValueId slice(ValueId x, const std::vector<int64_t>& starts, const Shape& shape,
+                std::vector<int64_t> steps = {});
+  ValueId concat(const std::vector<ValueId>& parts, int axis);
+  /// Spaces the elements `steps` apart, and then adds zeros. Negative amounts cut.
+  ValueId pad(ValueId x, const std::vector<int64_t>& lower, const std::vector<int64_t>& upper,
+              std::vector<int64_t> steps = {});
+  /// Adds leading axes as needed.
+  ValueId broadcast(ValueId x, const Shape& shape);
+  /// Repeats a vector along all the axes of `shape` but `axis`.
+  ValueId broadcast_along(ValueId vector, int axis, const Shape& shape);
+
+  /// Checks only the results' sizes: this is for passes, which copy nodes that are known to be
+  /// good.
+  std::vector<ValueId> add_node(Primitive primitive, std::vector<ValueId> inputs,
+                                const std::vector<TensorType>& results);
+
+ private:
+  ValueId add_view(Primitive view, std::vector<ValueId> inputs, const Shape& shape);
+
+  Graph graph_;
+  int32_t origin_ = Origin::kNone;
+};
+
+}  // namespace ipusim

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "graph/primitives.h"
+#include "support/tensor.h"
+
+namespace ipusim {
+
+/// A convolution over `field_axes` axes, with no strides, dilations or padding.
+prim::ConvParams plain_conv_params(int field_axes);
+
+/// [batch, groups * out, field...]. Throws Error if x, w and `params` do not go together.
+Shape conv_output_shape(const Shape& x, const Shape& w, const prim::ConvParams& params);
+
+/// The multiply-adds that the convolution defines, those on padding included.
+int64_t conv_multiply_adds(const Shape& x, const Shape& w, const prim::ConvParams& params);
+
+}  // namespace ipusim

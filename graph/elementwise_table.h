@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "graph/elementwise_op.h"
+#include "graph/scalars.h"
+
+namespace ipusim {
+
+/// What an elementwise op means, for checking it and for folding it. Null: not for such operands.
+struct ElementwiseRule {
+  std::string_view name;
+  int arity = 0;
+  float (*on_floats)(const float* operands) = nullptr;
+  WideInt (*on_integers)(const WideInt* operands) = nullptr;  ///< wrapped to its type afterwards
+};
+
+const ElementwiseRule& elementwise_rule(ElementwiseOp op);
+
+}  // namespace ipusim

@@ -1,0 +1,147 @@
+#include "graph/fold/fold.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "graph/fold/host_ops.h"
+#include "graph/shapes.h"
+
+namespace ipusim {
+namespace {
+
+/// A result of so few elements is always worth folding.
+constexpr int64_t kSmall = 4096;
+
+/// One function for each primitive that folds.
+class NodeFolder {
+ public:
+  using Result = std::optional<Folded>;
+
+  NodeFolder(const std::vector<Folded>& operands, const TensorType& result)
+      : operands_(operands), result_(result) {}
+
+  Result operator()(const prim::Constant& constant) const {
+    return Folded{constant.value, result_.shape};
+  }
+
+  Result operator()(const prim::Broadcast& /*unused*/) const {
+    return Folded{operands_.front().stored, result_.shape, operands_.front().exclusive};
+  }
+
+  Result operator()(const prim::Elementwise& elementwise) const {
+    Shape shape;
+    for (const Folded& x : operands_) shape = broadcast_shapes(shape, x.stored->type.shape);
+    if (!affordable(shape)) return {};
+    std::vector<HostTensor> operands;
+    operands.reserve(operands_.size());
+    for (const Folded& x : operands_) operands.push_back(host_broadcast(*x.stored, shape));
+    return keep(host_elementwise(elementwise.op, operands, {result_.dtype, shape}));
+  }
+
+  Result operator()(const prim::Reshape& /*unused*/) const {
+    const bool scalar = element_count(stored().type.shape) == 1;
+    const Shape shape = scalar ? Shape(result_.shape.size(), 1) : result_.shape;
+    if (!affordable(shape)) return {};
+    HostTensor values = scalar ? stored() : expand(operands_.front());
+    values.type.shape = shape;
+    return keep(std::move(values));
+  }
+
+  Result operator()(const prim::Transpose& transpose) const {
+    if (!affordable(stored().type.shape)) return {};
+    return keep(host_transpose(stored(), transpose));
+  }
+
+  Result operator()(prim::Slice slice) const {
+    Shape shape = result_.shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (stored().type.shape[axis] != 1) continue;
+      shape[axis] = 1;
+      slice.starts[axis] = 0;
+    }
+    if (!affordable(shape)) return {};
+    return keep(host_slice(stored(), slice, shape));
+  }
+
+  Result operator()(const prim::Concat& concat) const {
+    if (!affordable(result_.shape)) return {};
+    std::vector<HostTensor> parts;
+    parts.reserve(operands_.size());
+    for (const Folded& part : operands_) parts.push_back(expand(part));
+    return keep(host_concat(parts, concat.axis, result_.shape));
+  }
+
+  Result operator()(const prim::Pad& pad) const {
+    if (!affordable(result_.shape)) return {};
+    return keep(host_pad(expand(operands_.front()), pad, result_.shape));
+  }
+
+  /// The rest is the device's job.
+  template <typename Other>
+  Result operator()(const Other& /*unused*/) const {
+    return {};
+  }
+
+  static HostTensor expand(const Folded& x) { return host_broadcast(*x.stored, x.shape); }
+
+ private:
+  const HostTensor& stored() const { return *operands_.front().stored; }
+
+  /// A large result must free as much as it takes: then a weight crosses the host link once, and
+  /// no model can make the compiler allocate much more than the model holds.
+  bool affordable(const Shape& shape) const {
+    int64_t freed = 0;
+    for (const Folded& x : operands_) {
+      if (x.exclusive) freed += element_count(x.stored->type.shape);
+    }
+    return element_count(shape) <= std::max(freed, kSmall);
+  }
+
+  Folded keep(HostTensor values) const {
+    return {std::make_shared<const HostTensor>(std::move(values)), result_.shape};
+  }
+
+  const std::vector<Folded>& operands_;
+  const TensorType& result_;
+};
+
+/// The nodes that `value` depends on, in an order in which they can run.
+std::set<int32_t> ancestors(const Graph& graph, ValueId value) {
+  std::set<int32_t> nodes;
+  for (std::vector<ValueId> pending{value}; !pending.empty();) {
+    const int32_t node = graph.values[pending.back()].node;
+    pending.pop_back();
+    if (!nodes.insert(node).second) continue;
+    pending.insert(pending.end(), graph.nodes[node].inputs.begin(), graph.nodes[node].inputs.end());
+  }
+  return nodes;
+}
+
+}  // namespace
+
+std::optional<Folded> fold_node(const Primitive& primitive, const std::vector<Folded>& operands,
+                                const TensorType& result) {
+  return std::visit(NodeFolder(operands, result), primitive);
+}
+
+std::optional<HostTensor> evaluate(const Graph& graph, ValueId value) {
+  const TensorType& type = graph.type(value);
+  if (element_count(type.shape) == 0) return HostTensor::zeros(type);
+  if (element_count(type.shape) > kSmall) return {};
+  std::map<ValueId, Folded> known;
+  for (const int32_t index : ancestors(graph, value)) {
+    const Node& node = graph.nodes[index];
+    std::vector<Folded> operands;
+    operands.reserve(node.inputs.size());
+    for (const ValueId input : node.inputs) operands.push_back(known.at(input));
+    const ValueId output = node.outputs.front();
+    std::optional<Folded> result = fold_node(node.primitive, operands, graph.type(output));
+    if (!result) return {};
+    result->exclusive = false;
+    known.emplace(output, std::move(*result));
+  }
+  return NodeFolder::expand(known.at(value));
+}
+
+}  // namespace ipusim

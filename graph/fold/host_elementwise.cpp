@@ -1,0 +1,97 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "graph/elementwise_table.h"
+#include "graph/fold/host_ops.h"
+#include "graph/scalars.h"
+#include "support/float_formats.h"
+
+namespace ipusim {
+namespace {
+
+/// As the tile's arithmetic reads and writes f32: denormals are zero, and there is one NaN.
+float canonical(float value) {
+  if (std::isnan(value)) return std::bit_cast<float>(kFloatNan);
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return (bits & kFloatInfinity) == 0 ? std::bit_cast<float>(bits & kFloatSign) : value;
+}
+
+float load_float(const HostTensor& x, int64_t index) {
+  if (x.type.dtype == DType::F16) return canonical(half_to_float(x.as<uint16_t>()[index]));
+  if (x.type.dtype == DType::F32) return canonical(x.as<float>()[index]);
+  return canonical(static_cast<float>(x.as<double>()[index]));
+}
+
+uint16_t saturated_half(float value) {
+  const uint16_t half = float_to_half(value);
+  const bool overflowed = std::isfinite(value) && (half & ~kHalfSign) == kHalfInfinity;
+  return overflowed ? overflowed_half(value < 0, HalfOverflow::Saturate) : half;
+}
+
+void store_float(HostTensor& x, int64_t index, float value) {
+  value = canonical(value);
+  if (x.type.dtype == DType::F16) x.as<uint16_t>()[index] = saturated_half(value);
+  if (x.type.dtype == DType::F32) x.as<float>()[index] = value;
+  if (x.type.dtype == DType::F64) x.as<double>()[index] = value;
+}
+
+/// Towards zero, saturating, with 0 for NaN. Narrow types go by way of i32.
+WideInt float_to_integer(float value, DType dtype) {
+  if (dtype == DType::Bool) return value != 0 ? 1 : 0;
+  if (std::isnan(value)) return 0;
+  const IntegerRange range = integer_range(size_of(dtype) < 4 ? DType::I32 : dtype);
+  const auto whole = static_cast<WideInt>(std::clamp(value, -0x1p100F, 0x1p100F));
+  return std::clamp(whole, range.lowest, range.highest);
+}
+
+void cast_element(const HostTensor& from, HostTensor& to, int64_t index) {
+  if (is_float(from.type.dtype)) {
+    const float value = load_float(from, index);
+    if (is_float(to.type.dtype)) return store_float(to, index, value);
+    return store_integer(to, index, float_to_integer(value, to.type.dtype));
+  }
+  const WideInt value = load_integer(from, index);
+  if (is_float(to.type.dtype)) return store_float(to, index, static_cast<float>(value));
+  store_integer(to, index, to.type.dtype == DType::Bool && value != 0 ? 1 : value);
+}
+
+template <typename Number>
+void apply(Number (*function)(const Number*), Number (*load)(const HostTensor&, int64_t),
+           void (*store)(HostTensor&, int64_t, Number), const std::vector<HostTensor>& operands,
+           HostTensor& result) {
+  std::vector<Number> numbers(operands.size());
+  const int64_t count = element_count(result.type.shape);
+  for (int64_t index = 0; index < count; ++index) {
+    for (size_t i = 0; i < operands.size(); ++i) numbers[i] = load(operands[i], index);
+    store(result, index, function(numbers.data()));
+  }
+}
+
+HostTensor host_cast(const HostTensor& x, const TensorType& type) {
+  // The device holds f32 and f64 alike, so no instruction touches the bits.
+  if (is_float(type.dtype) && device_type(type.dtype) == device_type(x.type.dtype)) {
+    return convert(convert(x, DType::F32, "a constant"), type.dtype, "a constant");
+  }
+  HostTensor result = HostTensor::zeros(type);
+  const int64_t count = element_count(type.shape);
+  for (int64_t index = 0; index < count; ++index) cast_element(x, result, index);
+  return result;
+}
+
+}  // namespace
+
+HostTensor host_elementwise(ElementwiseOp op, const std::vector<HostTensor>& operands,
+                            const TensorType& result) {
+  if (op == ElementwiseOp::Cast) return host_cast(operands.front(), result);
+  const ElementwiseRule& rule = elementwise_rule(op);
+  HostTensor values = HostTensor::zeros(result);
+  if (is_float(result.dtype)) {
+    apply(rule.on_floats, load_float, store_float, operands, values);
+  } else {
+    apply(rule.on_integers, load_integer, store_integer, operands, values);
+  }
+  return values;
+}
+
+}  // namespace ipusim

@@ -1,0 +1,21 @@
+// Primitives on dense host tensors.
+#pragma once
+
+#include <vector>
+
+#include "graph/primitives.h"
+
+namespace ipusim {
+
+/// With the tile's numerics, except that 64-bit integers keep their width. The operands have the
+/// result's shape.
+HostTensor host_elementwise(ElementwiseOp op, const std::vector<HostTensor>& operands,
+                            const TensorType& result);
+
+HostTensor host_broadcast(const HostTensor& x, const Shape& shape);
+HostTensor host_transpose(const HostTensor& x, const prim::Transpose& transpose);
+HostTensor host_slice(const HostTensor& x, const prim::Slice& slice, const Shape& shape);
+HostTensor host_pad(const HostTensor& x, const prim::Pad& pad, const Shape& shape);
+HostTensor host_concat(const std::vector<HostTensor>& parts, int axis, const Shape& shape);
+
+}  // namespace ipusim

@@ -1,0 +1,80 @@
+#include "graph/fold/host_ops.h"
+#include "graph/shapes.h"
+#include "support/strided.h"
+
+namespace ipusim {
+namespace {
+
+/// Where the elements of a box lie in a dense tensor.
+struct Placement {
+  int64_t offset = 0;
+  std::vector<int64_t> strides;
+};
+
+Placement whole(const Shape& shape) { return {0, row_major_strides(shape)}; }
+
+Placement window(const Shape& shape, const std::vector<int64_t>& starts,
+                 const std::vector<int64_t>& steps) {
+  Placement placement = whole(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    placement.offset += starts[axis] * placement.strides[axis];
+    placement.strides[axis] *= steps[axis];
+  }
+  return placement;
+}
+
+void copy_box(const Shape& box, const HostTensor& from, const Placement& source, HostTensor& to,
+              const Placement& destination) {
+  if (element_count(box) == 0) return;
+  std::vector<CopyLoop> loops;
+  loops.reserve(box.size());
+  for (size_t axis = 0; axis < box.size(); ++axis) {
+    loops.push_back({box[axis], source.strides[axis], destination.strides[axis]});
+  }
+  const int size = size_of(from.type.dtype);
+  strided_copy(&from.bytes[source.offset * size], &to.bytes[destination.offset * size], loops,
+               size);
+}
+
+HostTensor gather(const HostTensor& x, const Placement& source, const Shape& shape) {
+  HostTensor result = HostTensor::zeros({x.type.dtype, shape});
+  copy_box(shape, x, source, result, whole(shape));
+  return result;
+}
+
+}  // namespace
+
+HostTensor host_broadcast(const HostTensor& x, const Shape& shape) {
+  Placement source = whole(x.type.shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (x.type.shape[axis] == 1) source.strides[axis] = 0;
+  }
+  return gather(x, source, shape);
+}
+
+HostTensor host_transpose(const HostTensor& x, const prim::Transpose& transpose) {
+  return gather(x, {0, pick_axes(row_major_strides(x.type.shape), transpose.permutation)},
+                pick_axes(x.type.shape, transpose.permutation));
+}
+
+HostTensor host_slice(const HostTensor& x, const prim::Slice& slice, const Shape& shape) {
+  return gather(x, window(x.type.shape, slice.starts, slice.steps), shape);
+}
+
+HostTensor host_pad(const HostTensor& x, const prim::Pad& pad, const Shape& shape) {
+  HostTensor result = HostTensor::zeros({x.type.dtype, shape});
+  copy_box(x.type.shape, x, whole(x.type.shape), result, window(shape, pad.lower, pad.steps));
+  return result;
+}
+
+HostTensor host_concat(const std::vector<HostTensor>& parts, int axis, const Shape& shape) {
+  HostTensor result = HostTensor::zeros({parts.front().type.dtype, shape});
+  Placement destination = whole(shape);
+  for (const HostTensor& part : parts) {
+    copy_box(part.type.shape, part, whole(part.type.shape), result, destination);
+    destination.offset += part.type.shape[axis] * destination.strides[axis];
+  }
+  return result;
+}
+
+}  // namespace ipusim

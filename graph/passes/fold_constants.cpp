@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <map>
+
+#include "graph/fold/fold.h"
+#include "graph/passes/passes.h"
+#include "graph/passes/rewrite.h"
+
+namespace ipusim {
+namespace {
+
+std::vector<int> count_uses(const Graph& graph) {
+  std::vector<int> uses(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId input : node.inputs) ++uses[input];
+  }
+  for (const Port& port : graph.outputs) ++uses[port.value];
+  return uses;
+}
+
+/// What each value folds to. Where `stored` is null, it was needed only to fold another.
+std::vector<std::optional<Folded>> fold_values(const Graph& graph) {
+  const std::vector<int> uses = count_uses(graph);
+  std::vector<int> uses_left = uses;
+  std::vector<std::optional<Folded>> folded(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    std::vector<Folded> operands;
+    for (const ValueId input : node.inputs) {
+      if (const std::optional<Folded>& operand = folded[input]) operands.push_back(*operand);
+    }
+    if (operands.size() != node.inputs.size()) continue;
+
+    const ValueId output = node.outputs.front();
+    std::optional<Folded>& result = folded[output];
+    result = fold_node(node.primitive, operands, graph.type(output));
+    if (!result) continue;
+    result->name = graph.values[output].name;
+    if (result->name.empty() && !operands.empty()) result->name = operands.front().name;
+    if (uses[output] > 1) result->exclusive = false;
+    for (const ValueId input : node.inputs) {
+      if (--uses_left[input] == 0) folded[input] = Folded{};
+    }
+  }
+  return folded;
+}
+
+bool computes_nothing(const Graph& graph, const Node& node) {
+  return !node.inputs.empty() && std::ranges::all_of(node.outputs, [&](ValueId output) {
+    return element_count(graph.type(output).shape) == 0;
+  });
+}
+
+}  // namespace
+
+Graph fold_constants(const Graph& graph) {
+  const std::vector<std::optional<Folded>> folded = fold_values(graph);
+  // A constant is stored once, however many shapes it is broadcast to.
+  std::map<const HostTensor*, ValueId> stored;
+  return rewrite(
+      graph,
+      [&](GraphBuilder& builder, const Node& node, const auto& inputs) -> std::vector<ValueId> {
+        if (const std::optional<Folded>& value = folded[node.outputs.front()]) {
+          if (!value->stored) return {kDropped};
+          const auto [entry, is_new] = stored.try_emplace(value->stored.get());
+          if (is_new) entry->second = builder.constant(value->stored);
+          builder.name(entry->second, value->name);
+          return {builder.broadcast(entry->second, value->shape)};
+        }
+        const std::vector<TensorType> types = result_types(graph, node);
+        if (!computes_nothing(graph, node)) return builder.add_node(node.primitive, inputs, types);
+        std::vector<ValueId> empty;
+        empty.reserve(types.size());
+        for (const TensorType& type : types)
+          empty.push_back(builder.constant(HostTensor::zeros(type)));
+        return empty;
+      });
+}
+
+}  // namespace ipusim

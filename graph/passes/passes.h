@@ -1,0 +1,17 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace ipusim {
+
+/// Keeps the inputs, and what the outputs need.
+Graph remove_dead_nodes(const Graph& graph);
+
+/// Replaces views and elementwise ops of constants, and empty results, by constants. Broadcasts
+/// stay views.
+Graph fold_constants(const Graph& graph);
+
+/// Gives every value its device type. Integers of 8 and 16 bits still wrap at their own width.
+Graph narrow_types(const Graph& graph);
+
+}  // namespace ipusim
