@@ -8,7 +8,12 @@
 
 namespace ipusim {
 
-enum class ConvPass : uint8_t { InferenceForward, TrainingForward, TrainingBackward, TrainingUpdate };
+enum class ConvPass : uint8_t {
+  InferenceForward,
+  TrainingForward,
+  TrainingBackward,
+  TrainingUpdate
+};
 
 struct ConvOptions {
   double available_memory_proportion = 0.6;
@@ -19,6 +24,9 @@ struct ConvOptions {
 
   bool operator==(const ConvOptions&) const = default;
 };
+
+/// Sets an option by its Poplibs name. Throws Error on any other name, and on a bad value.
+void set_conv_option(ConvOptions& options, const std::string& name, const std::string& value);
 
 struct MultiConvOptions {
   bool parallel = true;  ///< planType

@@ -30,13 +30,14 @@ struct InputInfo {
 
 /// "f32[batch,3,?]"
 std::string to_string(const InputInfo& input);
+using ipusim::to_string;
 
 struct ModelProto;
 
 /// A parsed model. It is immutable, and cheap to copy.
 class Model {
  public:
-  /// `what` names the file in errors.
+  /// `what` names the file in errors. One error lists all the ops that are not supported.
   static Model parse(std::string_view bytes, const std::string& what);
 
   /// In the model's order, without those that have an initializer: the order of `input_N.pb`.

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/onnx/import.h"
+
+namespace ipusim::onnx {
+
+/// The type of each of `inputs`, from what the model declares and what `options` add. Throws
+/// Error if they disagree, leave a size open, or name something that the model does not have.
+std::vector<TensorType> resolve_input_types(const std::vector<InputInfo>& inputs,
+                                            const ImportOptions& options);
+
+}  // namespace ipusim::onnx

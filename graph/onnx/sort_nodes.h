@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graph/onnx/proto.h"
+
+namespace ipusim::onnx {
+
+/// Puts each node after those that it reads from, and otherwise keeps their order. Throws Error
+/// on a cycle, and on a name that is made twice or never.
+void sort_nodes(GraphProto& graph);
+
+}  // namespace ipusim::onnx

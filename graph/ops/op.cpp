@@ -1,0 +1,150 @@
+#include "graph/ops/op.h"
+
+#include "graph/fold/fold.h"
+#include "graph/onnx/proto.h"
+#include "support/error.h"
+#include "support/log.h"
+
+namespace ipusim::onnx {
+namespace {
+
+template <typename Element>
+Element single(const std::string& name, const std::vector<Element>* values,
+               const std::optional<Element>& fallback) {
+  if (values == nullptr) {
+    if (!fallback) fail("the attribute '{}' is missing", name);
+    return *fallback;
+  }
+  if (values->size() != 1) {
+    fail("the attribute '{}' must be one value, not {}", name, values->size());
+  }
+  return values->front();
+}
+
+template <typename List>
+List or_empty(const List* values) {
+  return values == nullptr ? List{} : *values;
+}
+
+}  // namespace
+
+OpCall::OpCall(const NodeProto& node, int64_t opset, std::vector<std::optional<ValueId>> inputs,
+               const ConvOptions& conv_options, GraphBuilder& builder)
+    : node_(node),
+      opset_(opset),
+      inputs_(std::move(inputs)),
+      conv_options_(conv_options),
+      builder_(builder) {}
+
+std::vector<ValueId> OpCall::import(const OpDefinition& op) {
+  std::vector<ValueId> results = op.import(*this, builder_);
+  accept_common_hints();
+  refuse_unread();
+  if (node_.outputs.size() > results.size()) {
+    fail("it has {} outputs, but the op makes {}", node_.outputs.size(), results.size());
+  }
+  return results;
+}
+
+void OpCall::accept_common_hints() {
+  for (const char* hint :
+       {"__available_memory", "__debug_info_id", "__recompute_output_in_backward_pass"}) {
+    ignore(hint);
+  }
+  if (const int64_t ipu = integer("__ipu_number", 0); ipu != 0) {
+    fail("the attribute '__ipu_number' asks for IPU {}, but there is only IPU 0", ipu);
+  }
+}
+
+void OpCall::refuse_unread() const {
+  for (int index = 0; index < std::ssize(inputs_); ++index) {
+    if (inputs_[index] && !read_inputs_.contains(index)) {
+      fail("the input '{}' is one too many in opset {}", node_.inputs[index], opset_);
+    }
+  }
+  for (const auto& [name, value] : node_.attributes) {
+    if (!read_attributes_.contains(name)) {
+      fail("the attribute '{}' is not supported in opset {}", name, opset_);
+    }
+  }
+}
+
+std::optional<ValueId> OpCall::optional_input(int index) {
+  read_inputs_.insert(index);
+  return index < std::ssize(inputs_) ? inputs_[index] : std::nullopt;
+}
+
+ValueId OpCall::input(int index) {
+  const std::optional<ValueId> value = optional_input(index);
+  if (!value) fail("input {} is missing", index);
+  return *value;
+}
+
+std::vector<int64_t> OpCall::constant_ints(int index) {
+  const ValueId operand = input(index);
+  const std::string what = fmt::format("the input '{}'", node_.inputs[index]);
+  if (is_float(builder_.dtype(operand)) || builder_.rank(operand) > 1) {
+    fail("{} must be a list of integers", what);
+  }
+  const std::optional<HostTensor> value = evaluate(builder_.graph(), operand);
+  if (!value) {
+    fail("{} fixes a shape, so it must be a short list that is known when compiling", what);
+  }
+  const HostTensor wide = convert(*value, DType::I64, what);
+  return {wide.as<int64_t>().begin(), wide.as<int64_t>().end()};
+}
+
+template <typename Kind>
+const Kind* OpCall::find(const std::string& name, std::string_view kind) {
+  if (!has(name)) return nullptr;
+  read_attributes_.insert(name);
+  const Kind* value = std::get_if<Kind>(&node_.attributes.at(name));
+  if (value == nullptr) fail("the attribute '{}' must hold {}", name, kind);
+  return value;
+}
+
+bool OpCall::has(const std::string& name) const { return node_.attributes.contains(name); }
+
+int64_t OpCall::integer(const std::string& name, std::optional<int64_t> fallback) {
+  return single(name, find<std::vector<int64_t>>(name, "an integer"), fallback);
+}
+
+bool OpCall::flag(const std::string& name, bool fallback) {
+  const int64_t value = integer(name, fallback ? 1 : 0);
+  if (value != 0 && value != 1) fail("the attribute '{}' must be 0 or 1, not {}", name, value);
+  return value == 1;
+}
+
+float OpCall::real(const std::string& name, std::optional<float> fallback) {
+  return single(name, find<std::vector<float>>(name, "a float"), fallback);
+}
+
+std::string OpCall::text(const std::string& name, const std::optional<std::string>& fallback) {
+  return single(name, find<std::vector<std::string>>(name, "a string"), fallback);
+}
+
+std::shared_ptr<const HostTensor> OpCall::tensor(const std::string& name) {
+  const auto* tensor = find<TensorProto>(name, "a tensor");
+  if (tensor == nullptr) fail("the attribute '{}' is missing", name);
+  return tensor->usable_value(fmt::format("the attribute '{}'", name));
+}
+
+std::vector<int64_t> OpCall::ints(const std::string& name) {
+  return or_empty(find<std::vector<int64_t>>(name, "integers"));
+}
+
+std::vector<float> OpCall::reals(const std::string& name) {
+  return or_empty(find<std::vector<float>>(name, "floats"));
+}
+
+std::vector<std::string> OpCall::texts(const std::string& name) {
+  return or_empty(find<std::vector<std::string>>(name, "strings"));
+}
+
+void OpCall::ignore(const std::string& name) {
+  if (!has(name) || !read_attributes_.insert(name).second) return;
+  log(LogModule::Poputil, LogLevel::Info,
+      fmt::format("Ignoring the attribute '{}' of '{}': it has no effect there", name, node_.name));
+}
+
+}  // namespace ipusim::onnx

@@ -1,0 +1,84 @@
+// An op is one function that builds primitives, and one row in its family's table.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/builder.h"
+
+namespace ipusim::onnx {
+
+struct NodeProto;
+class OpCall;
+
+struct Domain {
+  std::string_view name;
+  int64_t oldest_opset = 0;
+  int64_t newest_opset = 0;
+};
+
+inline constexpr Domain kOnnx{"", 6, 29};
+inline constexpr Domain kGraphcore{"ai.graphcore", 1, 1};
+
+struct OpDefinition {
+  const Domain* domain = nullptr;
+  std::string_view type;
+  std::vector<ValueId> (*import)(OpCall& node, GraphBuilder& builder) = nullptr;
+  std::vector<int> shape_operands;  ///< the inputs that it reads with `constant_ints`
+};
+
+/// One of the user's nodes, as an op's function sees it. Whatever input or attribute the function
+/// does not ask for is refused afterwards, so nothing is ever ignored by accident.
+class OpCall {
+ public:
+  OpCall(const NodeProto& node, int64_t opset, std::vector<std::optional<ValueId>> inputs,
+         const ConvOptions& conv_options, GraphBuilder& builder);
+
+  /// One result for each of the node's outputs, at least.
+  std::vector<ValueId> import(const OpDefinition& op);
+
+  int64_t opset() const { return opset_; }
+  /// The options for the whole model.
+  const ConvOptions& conv_options() const { return conv_options_; }
+
+  ValueId input(int index);
+  std::optional<ValueId> optional_input(int index);
+  /// The elements of an integer input that fixes a shape.
+  std::vector<int64_t> constant_ints(int index);
+
+  // Attributes. One with no fallback is required.
+  bool has(const std::string& name) const;
+  int64_t integer(const std::string& name, std::optional<int64_t> fallback = {});
+  bool flag(const std::string& name, bool fallback);
+  float real(const std::string& name, std::optional<float> fallback = {});
+  std::string text(const std::string& name, const std::optional<std::string>& fallback = {});
+  std::shared_ptr<const HostTensor> tensor(const std::string& name);
+  // A list that is absent is empty.
+  std::vector<int64_t> ints(const std::string& name);
+  std::vector<float> reals(const std::string& name);
+  std::vector<std::string> texts(const std::string& name);
+
+  /// Accepts an attribute that can change neither results nor cycles.
+  void ignore(const std::string& name);
+
+ private:
+  template <typename Kind>
+  const Kind* find(const std::string& name, std::string_view kind);
+  void accept_common_hints();
+  void refuse_unread() const;
+
+  const NodeProto& node_;
+  int64_t opset_;
+  std::vector<std::optional<ValueId>> inputs_;
+  const ConvOptions& conv_options_;
+  GraphBuilder& builder_;
+  std::set<int> read_inputs_;
+  std::set<std::string> read_attributes_;
+};
+
+}  // namespace ipusim::onnx

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/ops/op.h"
+
+namespace ipusim::onnx {
+
+/// Null if the op is not supported.
+const OpDefinition* find_op(std::string_view domain, std::string_view type);
+
+/// "Conv" or "ai.graphcore::MultiConv"
+std::string qualified_name(std::string_view domain, std::string_view type);
+
+/// "Add, Cast, ..."
+std::string supported_ops();
+
+// The families, one in each file of this folder.
+std::vector<OpDefinition> constant_ops();
+std::vector<OpDefinition> convolution_ops();
+std::vector<OpDefinition> elementwise_ops();
+std::vector<OpDefinition> reduction_ops();
+std::vector<OpDefinition> selection_ops();
+std::vector<OpDefinition> view_ops();
+
+}  // namespace ipusim::onnx
