@@ -15,6 +15,9 @@ struct PartialGroup {
   std::vector<int32_t> tiles;
 };
 
+/// A piece of the result as the same elements of partial `p`.
+Piece in_partial(Piece piece, int64_t p);
+
 /// Combines partial values in order, in f32 if they are floats, and rounds once to `dtype`. The
 /// work is shared by each group's tiles, in stages if they are many. Dimension 0 of `partials`
 /// is p, and the others are the result's; only the groups' elements need be there. Returns the

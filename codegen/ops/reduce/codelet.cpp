@@ -1,0 +1,121 @@
+#include "codegen/ops/reduce/codelet.h"
+
+#include <algorithm>
+
+#include "codegen/codelets/builder.h"
+#include "codegen/ops/reduce/accumulators.h"
+#include "support/arithmetic.h"
+#include "support/error.h"
+
+namespace ipusim::reduce {
+namespace {
+
+/// The vertex state. Skips are in bytes, from where the pointer has got to.
+enum Field : uint8_t { kRepeats, kRowStep, kItemSkip, kRunItems, kRunSkip, kOutputSkip, kShares };
+/// Each worker's share follows it.
+enum ShareField : uint8_t { kInput, kOutput, kFirstRunItems, kItems, kShareFields };
+constexpr int kShareShift = 4;
+static_assert(kShareFields * sizeof(uint32_t) == 1U << kShareShift);
+
+/// Up to this many rows need no inner loop.
+constexpr int64_t kUnrolledRows = 2;
+
+void add_field(CodeletBuilder& b, Operand pointer, Field field) {
+  b.emit("add", pointer, pointer, b.field(field));
+}
+
+void combine_rows(CodeletBuilder& b, Accumulator& accumulator, int64_t rows, Operand repeats) {
+  accumulator.start();
+  if (rows == 1) return;
+  accumulator.load();
+  if (rows > kUnrolledRows) b.repeat(repeats, [&] { accumulator.absorb(/*reload=*/true); });
+  accumulator.absorb(/*reload=*/false);
+}
+
+/// `rows` matters only up to kUnrolledRows. A single row steps straight to the next item.
+Codelet build(const Kernel& kernel, int64_t rows) {
+  CodeletBuilder b;
+  const Register share = b.worker_number();
+  b.emit("shl", share, share, kShareShift);
+  const auto own = [&](int field) {
+    Register value = b.main();
+    b.emit("ld32", value, kVertexBase, share, kShares + field);
+    return value;
+  };
+  const Label done = b.label();
+  const Register left = own(kItems);
+  b.emit("brz", left, done);
+  const Register input = own(kInput);
+  const Register output = own(kOutput);
+  const Register items = own(kFirstRunItems);
+  const Register step = b.field(kRowStep);
+  const Register repeats = rows > kUnrolledRows ? b.field(kRepeats) : b.main();
+  const Register item_skip = rows > 1 ? b.field(kItemSkip) : b.main();
+  const auto accumulator = make_accumulator(b, kernel, input, step);
+
+  const Label run = b.here();
+  b.emit("sub", left, left, items);
+  b.emit("add", items, items, -1);
+  const Label item = b.here();
+  combine_rows(b, *accumulator, rows, repeats);
+  if (rows > 1) b.emit("add", input, input, item_skip);
+  accumulator->store(output);
+  b.emit("brnzdec", items, item);
+
+  b.emit("brz", left, done);
+  add_field(b, input, kRunSkip);
+  add_field(b, output, kOutputSkip);
+  b.emit("min", items, left, b.field(kRunItems));
+  b.emit("bri", run);
+  b.bind(done);
+  b.exit();
+  return b.finish();
+}
+
+const Codelet& codelet_for(Program& program, const Kernel& kernel, int64_t rows) {
+  const std::string name =
+      fmt::format("reduce_{}_{}x{}{}_to_{}_rows_{}", name_of(kernel.op), to_string(kernel.input),
+                  kernel.lanes, kernel.folds ? "_folded" : "", to_string(kernel.output),
+                  rows > kUnrolledRows ? "n" : std::to_string(rows));
+  return program.codelets.get(name, [&] { return build(kernel, rows); });
+}
+
+}  // namespace
+
+const char* name_of(prim::ReduceOp op) {
+  constexpr const char* kNames[] = {"sum", "product", "max", "min"};
+  return kNames[static_cast<size_t>(op)];
+}
+
+Vertex vertex_for(Program& program, const Pass& pass) {
+  ensure(pass.rows <= program.target.max_repeat, "a reduce pass has too many rows");
+  const Kernel& kernel = pass.kernel;
+  const int64_t input_size = device_size_of(kernel.input);
+  const int64_t output_size = device_size_of(kernel.output);
+  Vertex vertex{program.tile_of(pass.input), &codelet_for(program, kernel, pass.rows)};
+  vertex.state = {
+      pass.rows - kUnrolledRows,
+      row_step(kernel, pass.rows == 1 ? pass.item_stride : pass.row_stride),
+      (pass.item_stride - pass.rows * pass.row_stride) * input_size,
+      pass.items,
+      (pass.run_stride - pass.items * pass.item_stride) * input_size,
+      (pass.output_run_stride - pass.items * kernel.output_lanes()) * output_size,
+  };
+
+  const int64_t total = pass.runs * pass.items;
+  const int64_t share = ceil_div(total, program.target.workers);
+  for (int worker = 0; worker < program.target.workers; ++worker) {
+    const int64_t items = std::clamp<int64_t>(total - worker * share, 0, share);
+    const int64_t first = items == 0 ? 0 : worker * share;
+    const int64_t run = first / pass.items;
+    const int64_t item = first % pass.items;
+    vertex.state.insert(
+        vertex.state.end(),
+        {pass.input + (run * pass.run_stride + item * pass.item_stride) * input_size,
+         pass.output + (run * pass.output_run_stride + item * kernel.output_lanes()) * output_size,
+         std::min(items, pass.items - item), items});
+  }
+  return vertex;
+}
+
+}  // namespace ipusim::reduce
