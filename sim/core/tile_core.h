@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "exchange/events.h"
 #include "isa/exchange_limits.h"
 #include "isa/executable.h"
 #include "isa/fault_kind.h"
@@ -46,36 +47,6 @@ struct TileFault {
   std::string detail;
 
   bool operator==(const TileFault&) const = default;
-};
-
-/// `words` lie within tile memory, and the first leaves in `cycle`.
-struct SendEvent {
-  int64_t cycle = 0;
-  uint32_t address = 0;
-  uint32_t words = 0;
-  uint32_t pc = 0;
-};
-
-/// From `cycle` on, the tile listens to `source`: a tile of the chip, or kNoSourceTile.
-struct MuxEvent {
-  int64_t cycle = 0;
-  uint32_t source = 0;
-  uint32_t pc = 0;
-};
-
-/// The first word that arrives in or after `cycle` goes to `address`. The fabric must check that
-/// all it stores lies between TileCore::writable_base() and the end of memory.
-struct PointerEvent {
-  int64_t cycle = 0;
-  uint32_t address = 0;
-  uint32_t pc = 0;
-};
-
-/// Each list is in order of time. isa/exchange_limits.h gives the timing of the instructions.
-struct ExchangeEvents {
-  std::vector<SendEvent> sends;
-  std::vector<MuxEvent> muxes;
-  std::vector<PointerEvent> pointers;
 };
 
 /// The supervisor issued an instruction with a step mark.
