@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "isa/target.h"
@@ -103,6 +104,10 @@ struct OpLabel {
 };
 
 enum class StepKind : uint8_t { Compute = 0, Exchange = 1, Host = 2 };
+
+constexpr std::string_view to_string(StepKind kind) {
+  return kind == StepKind::Compute ? "compute" : kind == StepKind::Exchange ? "exchange" : "host";
+}
 
 /// A compute set, an exchange or a host transfer. Only tiles that take part have its mark, and
 /// the mark of an exchange or host step is at its `sync`.

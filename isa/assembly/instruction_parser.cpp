@@ -1,0 +1,161 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <map>
+
+#include "isa/assembly/syntax.h"
+#include "isa/csr.h"
+#include "support/text.h"
+
+namespace ipusim::assembly {
+namespace {
+
+struct Register {
+  OperandKind kind;
+  int number;
+};
+
+/// An operand as written. A bare name may be a symbol, a control register or a zone.
+struct Operand {
+  Token token;  ///< its first
+  std::optional<Register> named_register;
+  std::optional<Expression> expression;
+  std::string_view name;
+};
+
+const std::map<std::string, Register>& register_aliases() {
+  static const std::map<std::string, Register> aliases{
+      {"mzero", {OperandKind::Main, kZeroRegister}},
+      {"mworker_base", {OperandKind::Main, kWorkerBaseRegister}},
+      {"mvertex_base", {OperandKind::Main, kVertexBaseRegister}},
+      {"azero", {OperandKind::Aux, kZeroRegister}},
+      {"azeros", {OperandKind::AuxPair, kZeroRegister - 1}},
+  };
+  return aliases;
+}
+
+/// `name` is in lower case, without its '$'.
+std::optional<Register> register_named(const std::string& name) {
+  if (register_aliases().contains(name)) return register_aliases().at(name);
+  const bool is_main = name.starts_with('m');
+  if (!is_main && !name.starts_with('a')) return std::nullopt;
+  int number = 0;
+  const auto [end, error] = std::from_chars(name.data() + 1, name.data() + name.size(), number);
+  if (error != std::errc{} || number > kZeroRegister) return std::nullopt;
+  const std::string_view suffix = end;
+  const auto spans = [&](int count) { return suffix == fmt::format(":{}", number + count - 1); };
+  if (suffix.empty()) return Register{is_main ? OperandKind::Main : OperandKind::Aux, number};
+  if (spans(2)) return Register{is_main ? OperandKind::MainPair : OperandKind::AuxPair, number};
+  if (is_main) return std::nullopt;
+  if (spans(4)) return Register{OperandKind::AuxQuad, number};
+  if (suffix == ":b") return Register{OperandKind::AuxBroadcast, number};
+  if (suffix == ":bl") return Register{OperandKind::AuxBroadcastLow, number};
+  return std::nullopt;
+}
+
+Operand parse_operand(TokenStream& tokens) {
+  Operand operand{tokens.peek()};
+  if (operand.token.kind != TokenKind::Register) {
+    operand.expression = parse_expression(tokens);
+    if (operand.expression->terms.size() == 1) operand.name = operand.token.text;
+    return operand;
+  }
+  operand.name = tokens.take().text.substr(1);
+  operand.named_register = register_named(to_lower(operand.name));
+  if (!operand.named_register && !csr_named(to_upper(operand.name))) {
+    fail_at(operand.token.at, "'{}' is not a register", operand.token.text);
+  }
+  tokens.accept("+=");  // marks a pointer that steps, for the reader
+  return operand;
+}
+
+std::optional<Expression> value_as(const Operand& operand, OperandKind kind) {
+  const auto constant = [&](auto named) -> std::optional<Expression> {
+    if (!named) return std::nullopt;
+    return constant_expression(static_cast<int64_t>(*named), operand.token.at);
+  };
+  switch (kind) {
+    case OperandKind::Immediate:
+    case OperandKind::Branch:
+      return operand.expression;
+    case OperandKind::Csr:
+      return constant(csr_named(to_upper(operand.name)));
+    case OperandKind::Zone:
+      return constant(zone_named(to_lower(operand.name)));
+    default:
+      if (!operand.named_register || operand.named_register->kind != kind) return std::nullopt;
+      return constant_expression(operand.named_register->number, operand.token.at);
+  }
+}
+
+std::optional<std::vector<Expression>> match(const Instruction& row,
+                                             const std::vector<Operand>& operands) {
+  if (row.operands.size() != operands.size()) return std::nullopt;
+  std::vector<Expression> values;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    std::optional<Expression> value = value_as(operands[i], row.operands[i].kind);
+    if (!value) return std::nullopt;
+    values.push_back(std::move(*value));
+  }
+  return values;
+}
+
+std::string describe_form(const Instruction& row) {
+  // In the order of OperandKind.
+  constexpr std::array kExamples{"$m",    "$m:pair", "$a",    "$a:pair",          "$a:quad", "$a:B",
+                                 "$a:BL", "number",  "label", "control register", "zone"};
+  std::vector<std::string_view> operands;
+  for (const OperandSpec& spec : row.operands) {
+    operands.emplace_back(kExamples.at(static_cast<size_t>(spec.kind)));
+  }
+  return fmt::format("\n  {} {}", row.mnemonic, fmt::join(operands, ", "));
+}
+
+Operand zero_register(OperandKind kind, const Token& token) {
+  return {token, Register{kind, kZeroRegister}};
+}
+
+/// Rewrites `nop`, `fnop` and `mov` as the `or` that each stands for.
+void expand_alias(const Token& token, std::string& mnemonic, std::vector<Operand>& operands) {
+  if ((mnemonic == "nop" || mnemonic == "fnop") && operands.empty()) {
+    operands.assign(3,
+                    zero_register(mnemonic == "nop" ? OperandKind::Main : OperandKind::Aux, token));
+    mnemonic = "or";
+  } else if (mnemonic == "mov" && operands.size() == 2 && operands[1].named_register) {
+    operands.push_back(zero_register(operands[1].named_register->kind, token));
+    mnemonic = "or";
+  } else if (mnemonic == "mov") {
+    fail_at(token.at, "'mov' takes two registers; 'setzi' loads a number");
+  }
+}
+
+}  // namespace
+
+ParsedInstruction parse_instruction(TokenStream& tokens) {
+  if (tokens.peek().kind != TokenKind::Name) tokens.fail_expecting("an instruction");
+  const Token& token = tokens.take();
+  std::string mnemonic = to_lower(token.text);
+  std::vector<Operand> operands;
+  if (!tokens.at_end_of_statement() && !tokens.at_punctuation("}")) {
+    do {
+      operands.push_back(parse_operand(tokens));
+    } while (tokens.accept(","));
+  }
+  expand_alias(token, mnemonic, operands);
+
+  for (const Instruction& row : instruction_table()) {
+    if (row.mnemonic != mnemonic) continue;
+    if (auto values = match(row, operands)) return {token.at, &row, std::move(*values)};
+  }
+  std::string forms;
+  for (const Instruction& row : instruction_table()) {
+    if (row.mnemonic == mnemonic) forms += describe_form(row);
+  }
+  if (forms.empty()) fail_at(token.at, "unknown instruction '{}'", token.text);
+  if (!tokens.at_end_of_statement() && !tokens.at_punctuation("}")) tokens.fail_expecting("','");
+  fail_at(token.at, "'{}' does not take these operands; its forms are:{}", token.text, forms);
+}
+
+}  // namespace ipusim::assembly

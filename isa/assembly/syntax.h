@@ -1,0 +1,94 @@
+// A parsed source. It is the same for every tile: expressions are worked out later, tile by tile.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "isa/assembly/expression.h"
+#include "isa/executable.h"
+#include "isa/instruction.h"
+
+namespace ipusim::assembly {
+
+/// In the order that they lie in memory.
+enum class Section : uint8_t { Text, Data, Interleaved };
+
+struct ParsedInstruction {
+  Location at;
+  const Instruction* row = nullptr;
+  std::vector<Expression> operands;  ///< a register is its number; a branch, its destination
+};
+
+/// An instruction, or the two of a bundle.
+struct Code {
+  std::vector<ParsedInstruction> instructions;
+};
+
+/// A constant, or without a value, a label.
+struct Definition {
+  Token name;
+  std::optional<Expression> value;
+};
+
+struct Values {
+  int bytes_each = 4;
+  std::vector<Expression> values;
+};
+
+struct Gap {
+  enum class Until : uint8_t { Bytes, Multiple, Address };
+
+  Until until = Until::Bytes;
+  Expression amount;
+};
+
+struct Entry {
+  std::string name;
+};
+
+struct Step {
+  std::string name;
+  StepKind kind = StepKind::Compute;
+  std::optional<std::string> op;
+  std::optional<Expression> flops;
+};
+
+/// Puts part of a host tensor on the tile.
+struct Mapping {
+  enum class Role : uint8_t { Input, Output, Variable };
+
+  Role role = Role::Input;
+  std::string name;
+  DType dtype = DType::F32;
+  std::vector<Expression> shape;
+  Expression address;
+  std::optional<Expression> first, count, slices, transfer;
+  std::optional<std::string> entry;
+};
+
+struct Statement {
+  Location at;
+  Section section = Section::Text;
+  std::variant<Code, Definition, Values, Gap, Entry, Step, Mapping> content;
+};
+
+struct TileRange {
+  Expression first;
+  Expression last;
+};
+
+/// The statements that follow a `.tiles`. No ranges mean every tile.
+struct TileGroup {
+  std::vector<TileRange> ranges;
+  std::vector<Statement> statements;
+};
+
+/// The first group holds what comes before any `.tiles`.
+std::vector<TileGroup> parse_source(TokenStream& tokens);
+
+/// Reads one instruction and picks its row of the table.
+ParsedInstruction parse_instruction(TokenStream& tokens);
+
+}  // namespace ipusim::assembly

@@ -1,0 +1,325 @@
+#include "isa/assembly/tile_assembler.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "isa/exchange_limits.h"
+#include "support/arithmetic.h"
+
+namespace ipusim::assembly {
+namespace {
+
+constexpr int64_t kMostHostTransfers = 1 << 16;
+constexpr int64_t kWidestAccessBytes = 16;
+
+uint32_t nop_word() {
+  constexpr std::array kKinds{OperandKind::Main, OperandKind::Main, OperandKind::Main};
+  return encode(*find_instruction("or", kKinds), {kZeroRegister, kZeroRegister, kZeroRegister});
+}
+
+class TileAssembler {
+ public:
+  TileAssembler(std::vector<TileStatement> statements, int tile, const Target& target,
+                const std::vector<std::string>& entry_points, ProgramBuilder& program)
+      : statements_(std::move(statements)),
+        tile_(tile),
+        target_(target),
+        entry_points_(entry_points),
+        program_(program),
+        image_(program.tile(tile)),
+        scope_(target_scope(target)),
+        starts_(std::max<size_t>(entry_points.size(), 1)) {
+    scope_.predefine("TILE", tile);
+  }
+
+  void run() {
+    declare_symbols();
+    std::ranges::stable_sort(statements_, {},
+                             [](const TileStatement& item) { return item.statement->section; });
+    lay_out();
+    for (const TileStatement& item : statements_) {
+      item_ = &item;
+      std::visit([this](const auto& content) { emit(content); }, item.statement->content);
+    }
+    close_segment();
+    set_entries();
+  }
+
+ private:
+  const Location& at() const { return item_->statement->at; }
+  bool in_text() const { return item_->statement->section == Section::Text; }
+
+  int64_t value(const Expression& expression) {
+    return scope_.evaluate(expression, item_->address);
+  }
+
+  int64_t value_in(const Expression& expression, int64_t least, int64_t most,
+                   std::string_view what) {
+    const int64_t result = value(expression);
+    if (result < least || result > most) {
+      fail_at(expression.at, "{} is {}, but must be from {} to {}", what, result, least, most);
+    }
+    return result;
+  }
+
+  void declare_symbols() {
+    for (const TileStatement& item : statements_) {
+      if (const auto* definition = std::get_if<Definition>(&item.statement->content)) {
+        scope_.declare(definition->name, definition->value ? &*definition->value : nullptr);
+      }
+    }
+  }
+
+  // Layout.
+
+  /// Data starts in a bank of its own, so that it never clashes with the fetching of code.
+  int64_t section_start(Section section, int64_t used_to) const {
+    const int64_t start =
+        section == Section::Data
+            ? target_.memory_base + round_up(used_to - target_.memory_base, target_.bank_bytes)
+            : std::max<int64_t>(round_up(used_to, kWidestAccessBytes), target_.interleaved_base);
+    return std::min<int64_t>(start, target_.memory_end());
+  }
+
+  void lay_out() {
+    Section section = Section::Text;
+    int64_t address = target_.memory_base;
+    int64_t used_to = address;
+    for (TileStatement& item : statements_) {
+      item_ = &item;
+      if (item.statement->section != section) {
+        section = item.statement->section;
+        address = section_start(section, used_to);
+      }
+      item.address = address;
+      const auto& content = item.statement->content;
+      if (const auto* definition = std::get_if<Definition>(&content)) {
+        scope_.place(definition->name.text, address);
+      } else if (const auto* code = std::get_if<Code>(&content)) {
+        item.bytes = std::ssize(code->instructions) * kInstructionBytes;
+      } else if (const auto* values = std::get_if<Values>(&content)) {
+        item.bytes = std::ssize(values->values) * values->bytes_each;
+      } else if (const auto* gap = std::get_if<Gap>(&content)) {
+        if (gap->until == Gap::Until::Address) item.address = origin(*gap, used_to);
+        item.bytes = gap_bytes(*gap);
+      }
+      address = item.address + item.bytes;
+      check_fits(address);
+      if (item.bytes > 0) used_to = address;
+      image_.peak_bytes += item.bytes;
+    }
+  }
+
+  int64_t origin(const Gap& gap, int64_t used_to) {
+    const int64_t address = value(gap.amount);
+    if (address < used_to || address > target_.memory_end()) {
+      fail_at(gap.amount.at, "the address is {:#x}, but the free memory is from {:#x} to {:#x}",
+              address, used_to, target_.memory_end());
+    }
+    return address;
+  }
+
+  int64_t gap_bytes(const Gap& gap) {
+    if (gap.until == Gap::Until::Address) return 0;
+    if (gap.until == Gap::Until::Bytes) return value_in(gap.amount, 0, INT32_MAX, "the size");
+    const int64_t alignment = value_in(gap.amount, 1, kAddressLimit, "the alignment");
+    if (!std::has_single_bit(static_cast<uint64_t>(alignment))) {
+      fail_at(gap.amount.at, "the alignment is {} bytes, but must be a power of two", alignment);
+    }
+    return round_up(item_->address, alignment) - item_->address;
+  }
+
+  void check_fits(int64_t end) const {
+    if (end > target_.memory_end()) {
+      fail_at(at(), "this does not fit: the tile needs {} bytes but has {}",
+              end - target_.memory_base, target_.tile_bytes);
+    }
+    if (!in_text()) return;
+    if (end > target_.interleaved_base) {
+      fail_at(at(), "this does not fit: there are {} bytes of code, and room for {}",
+              end - target_.memory_base, target_.interleaved_base - target_.memory_base);
+    }
+    if (end % kInstructionBytes != 0) {
+      fail_at(at(), "code is made of whole words; put .data before data");
+    }
+  }
+
+  // Emission.
+
+  void close_segment() {
+    if (open_.bytes.empty()) return;
+    image_.segments.push_back({open_address_, program_.add_blob(std::exchange(open_, {}))});
+  }
+
+  /// Makes the open segment end at the statement in hand.
+  void begin_bytes() {
+    if (open_.is_code != in_text() || open_address_ + std::ssize(open_.bytes) != item_->address) {
+      close_segment();
+      open_.is_code = in_text();
+      open_address_ = item_->address;
+    }
+  }
+
+  void append(uint64_t bits, int bytes) {
+    for (int i = 0; i < bytes; ++i) open_.bytes.push_back(static_cast<std::byte>(bits >> 8 * i));
+  }
+
+  int32_t operand_value(const OperandSpec& spec, const Expression& expression) {
+    // 0xffffffff and -1 are the same word.
+    const int64_t number = value_in(expression, INT32_MIN, UINT32_MAX, "the operand");
+    if (spec.kind != OperandKind::Branch) return static_cast<int32_t>(number);
+    if (number % kInstructionBytes != 0) {
+      fail_at(expression.at, "no instruction can start at {:#x}", number);
+    }
+    return static_cast<int32_t>((number - item_->address) / kInstructionBytes);
+  }
+
+  void emit(const Code& code) {
+    begin_bytes();
+    bool starts_bundle = code.instructions.size() == 2;
+    for (const auto& [location, row, operands] : code.instructions) {
+      OperandValues values{};
+      for (size_t i = 0; i < operands.size(); ++i) {
+        values[i] = operand_value(row->operands[i], operands[i]);
+      }
+      try {
+        append(encode(*row, values, std::exchange(starts_bundle, false)), kInstructionBytes);
+      } catch (const Error& error) {
+        fail_at(location, "{}", error.what());
+      }
+    }
+  }
+
+  void emit(const Definition& definition) {
+    if (definition.value) value(*definition.value);  // an unused constant must make sense too
+  }
+
+  void emit(const Values& values) {
+    begin_bytes();
+    const int64_t range = int64_t{1} << 8 * values.bytes_each;
+    for (const Expression& expression : values.values) {
+      append(value_in(expression, -range / 2, range - 1, "the value"), values.bytes_each);
+    }
+  }
+
+  /// Memory starts as zero, so only gaps in code need bytes.
+  void emit(const Gap& gap) {
+    if (!in_text() || item_->bytes == 0) return;
+    begin_bytes();
+    const uint32_t filler = gap.until == Gap::Until::Multiple ? nop_word() : 0;
+    for (int64_t i = 0; i < item_->bytes; i += kInstructionBytes) append(filler, kInstructionBytes);
+  }
+
+  void emit(const Entry& entry) {
+    auto& start = starts_[std::ranges::find(entry_points_, entry.name) - entry_points_.begin()];
+    if (start) fail_at(at(), "the entry point '{}' is already defined", entry.name);
+    start = item_->address;
+    last_entry_ = at();
+  }
+
+  void emit(const Step& step) {
+    const int64_t flops = step.flops ? value_in(*step.flops, 0, INT64_MAX, "flops") : 0;
+    const auto address = static_cast<uint32_t>(item_->address);
+    if (!image_.marks.empty() && image_.marks.back().address == address) {
+      fail_at(at(), "the step before this one has no instructions");
+    }
+    image_.marks.push_back({address, program_.add_step(at(), step, flops)});
+  }
+
+  /// The elements that one transfer moves.
+  int64_t slice_elements(const PlacedMapping& placed) const {
+    int64_t elements = 0;
+    try {
+      elements = element_count(placed.type.shape);
+    } catch (const Error& error) {
+      fail_at(at(), "{}", error.what());
+    }
+    if (elements % placed.slices != 0) {
+      fail_at(at(), "{} elements do not make {} equal slices", elements, placed.slices);
+    }
+    return elements / placed.slices;
+  }
+
+  HostBlock place_block(const Mapping& mapping, int64_t elements) {
+    int64_t count = elements / item_->peers;
+    int64_t first = count * item_->rank;
+    if (mapping.first && mapping.count) {
+      first = value_in(*mapping.first, 0, elements, "first");
+      count = value_in(*mapping.count, 0, elements - first, "count");
+    } else if (elements % item_->peers != 0) {
+      fail_at(at(),
+              "{} elements do not split evenly over {} tiles; choose tiles with .tiles, or give "
+              "first= and count=",
+              elements, item_->peers);
+    }
+    const int64_t address = value(mapping.address);
+    const int size = device_size_of(mapping.dtype);
+    if (address < target_.memory_base || address % size != 0 ||
+        count > (target_.memory_end() - address) / size) {
+      fail_at(mapping.address.at, "{} elements at {:#x} are misaligned or outside memory", count,
+              address);
+    }
+    return {static_cast<uint32_t>(tile_), static_cast<uint32_t>(address), first, {{count, 1, 1}}};
+  }
+
+  void emit(const Mapping& mapping) {
+    PlacedMapping placed{{mapping.dtype}};
+    for (const Expression& size : mapping.shape) placed.type.shape.push_back(value(size));
+    if (mapping.slices) placed.slices = value_in(*mapping.slices, 1, INT64_MAX, "slices");
+    placed.transfer = mapping.role == Mapping::Role::Output ? 1 : 0;
+    if (mapping.transfer) {
+      placed.transfer = value_in(*mapping.transfer, 0, kMostHostTransfers - 1, "transfer");
+    }
+    placed.block = place_block(mapping, slice_elements(placed));
+    program_.add_mapping(at(), mapping, placed);
+  }
+
+  void set_entries() {
+    if (entry_points_.empty()) {
+      const auto first = std::ranges::find_if(statements_, [](const TileStatement& item) {
+        return item.statement->section == Section::Text && item.bytes > 0;
+      });
+      if (first != statements_.end()) image_.entries.push_back(first->address);
+    }
+    if (!last_entry_) return;
+    for (size_t i = 0; i < starts_.size(); ++i) {
+      if (!starts_[i]) {
+        fail_at(*last_entry_, "a tile that runs needs every entry point, and '{}' is missing",
+                entry_points_[i]);
+      }
+      image_.entries.push_back(*starts_[i]);
+    }
+  }
+
+  std::vector<TileStatement> statements_;
+  int tile_;
+  const Target& target_;
+  const std::vector<std::string>& entry_points_;
+  ProgramBuilder& program_;
+  TileImage& image_;
+  Scope scope_;
+
+  const TileStatement* item_ = nullptr;  ///< the statement in hand
+  Blob open_;
+  uint32_t open_address_ = 0;
+  std::vector<std::optional<uint32_t>> starts_;  ///< of each entry point
+  std::optional<Location> last_entry_;
+};
+
+}  // namespace
+
+Scope target_scope(const Target& target) {
+  Scope scope;
+  scope.predefine("TILES", target.tiles);
+  scope.predefine("WORKERS", target.workers);
+  scope.predefine("NO_SOURCE", kNoSourceTile);
+  return scope;
+}
+
+void assemble_tile(std::vector<TileStatement> statements, int tile, const Target& target,
+                   const std::vector<std::string>& entry_points, ProgramBuilder& program) {
+  TileAssembler(std::move(statements), tile, target, entry_points, program).run();
+}
+
+}  // namespace ipusim::assembly
