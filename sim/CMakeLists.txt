@@ -1,1 +1,1 @@
-ipusim_library(sim PUBLIC ipusim_isa ipusim_traces PRIVATE PkgConfig::SystemC)
+ipusim_library(sim PUBLIC ipusim_isa ipusim_traces PRIVATE ipusim_fabric PkgConfig::SystemC)

@@ -21,8 +21,8 @@ struct DeviceOptions {
 using NamedTensors = std::map<std::string, HostTensor>;
 
 struct RunOptions {
-  std::string entry_point;  ///< empty: the default
-  int64_t max_cycles = 0;   ///< 0: no limit
+  std::string entry_point;    ///< empty: the default
+  int64_t max_cycles = 0;     ///< 0: no limit
   bool record_tiles = false;  ///< keep what a trace needs
   /// Called on the caller's thread many times a second, even while a tile loops for ever, with
   /// the cycle reached. It may throw to stop the run.

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+
+#include "exchange/systemc.h"
+#include "sim/chip_memory.h"
+
+namespace ipusim {
+
+/// The host link's STATUS register holds these numbers.
+enum class ChipStatus : uint32_t {
+  Idle = 0,
+  Running = 1,
+  WaitingForHost = 2,
+  Ended = 3,
+  Failed = 4
+};
+
+/// A chip as the host link sees it.
+class ChipControl : public virtual sc_core::sc_interface {
+ public:
+  /// Abandons any run in hand, and begins another after `delay`.
+  virtual void start(uint32_t entry_point, const sc_core::sc_time& delay) = 0;
+
+  /// Lets a chip that waits for the host go on, after `delay` and then `cycles`.
+  virtual void end_host_transfer(const sc_core::sc_time& delay, int64_t cycles) = 0;
+
+  virtual ChipStatus status() const = 0;
+  virtual const sc_core::sc_event& status_changed() const = 0;
+
+  /// The one that it waits for.
+  virtual uint32_t host_transfer() const = 0;
+
+  virtual ChipMemory& memory() = 0;
+};
+
+}  // namespace ipusim

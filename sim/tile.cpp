@@ -1,0 +1,134 @@
+#include "sim/tile.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sim/fault_report.h"
+#include "support/error.h"
+
+namespace ipusim {
+
+Tile::Tile(const sc_core::sc_module_name& name, const Executable& executable, int index,
+           std::span<std::byte> memory)
+    : sc_module(name), executable_(executable), index_(index), memory_(memory) {}
+
+void Tile::load(const CodeCache& code, EngineKind engine) {
+  const Target& target = executable_.target;
+  const TileImage& image = executable_.tiles[index_];
+  for (const Segment& segment : image.segments) {
+    std::ranges::copy(executable_.blobs[segment.blob].bytes,
+                      memory_.data() + (segment.address - target.memory_base));
+  }
+  if (!image.entries.empty()) core_.emplace(target, index_, memory_, image, code, engine);
+}
+
+void Tile::start(uint32_t entry_point, TileLog& log) {
+  if (!core_) return;
+  core_->start(executable_.tiles[index_].entries[entry_point], 0);
+  log_ = &log;
+  state_ = State::Running;
+  has_exchanged_ = false;
+  step_.reset();
+}
+
+void Tile::leave_barrier(int64_t cycle) {
+  if (state_ != State::Resting) return;
+  core_->resume(cycle);
+  state_ = State::Running;
+  has_exchanged_ = false;
+}
+
+void Tile::leave_exchange() {
+  if (state_ != State::Receiving) return;
+  log_->end_exchange(stop_.cycle + 1);
+  core_->resume(stop_.cycle + 1);
+  state_ = State::Running;
+  has_exchanged_ = true;
+}
+
+void Tile::advance(int64_t cycle_limit) {
+  if (state_ != State::Running) return;
+  stop_ = core_->run(cycle_limit);
+  log_marks();
+  switch (stop_.reason) {
+    case StopReason::CycleLimit:
+      break;
+    case StopReason::Fault:
+      set_fault(core_->fault());
+      break;
+    case StopReason::SyncReceive:
+      state_ = State::Receiving;
+      if (has_exchanged_) {
+        fail_to_receive({FaultKind::ExchangeClash, stop_.cycle, stop_.pc,
+                         "a second exchange needs a barrier before it"});
+      }
+      break;
+    case StopReason::SyncInternal:
+    case StopReason::SyncHost:
+    case StopReason::End:
+      come_to_rest();
+      break;
+  }
+}
+
+void Tile::log_marks() {
+  // A supervisor may have run on past the fault of one of its workers.
+  const int64_t last = stop_.reason == StopReason::Fault ? core_->fault().cycle : INT64_MAX;
+  for (const PassedMark& mark : core_->passed_marks()) {
+    if (mark.cycle > last) break;
+    log_->pass_mark(mark.step, mark.cycle);
+    step_ = mark.step;
+  }
+  core_->passed_marks().clear();
+}
+
+void Tile::come_to_rest() {
+  state_ = State::Resting;
+  log_->arrive(stop_.cycle + 1);
+  if (is_exchanging()) {
+    fail_to_receive({FaultKind::ExchangeClash, stop_.cycle, stop_.pc,
+                     "its exchange has not ended; put `sync receive` after the last transfer"});
+  }
+}
+
+void Tile::set_fault(TileFault fault) {
+  if (state_ == State::Faulted && fault_.cycle <= fault.cycle) return;
+  fault_ = std::move(fault);
+  state_ = State::Faulted;
+}
+
+ExchangeSide Tile::exchange_side() {
+  if (!is_exchanging()) return {};
+  return {&core_->exchange_events(), memory_.data(), core_->writable_base(), cycle()};
+}
+
+void Tile::fail_to_receive(ReceiveFault fault) {
+  set_fault({.kind = fault.kind,
+             .tile = index_,
+             .cycle = fault.cycle,
+             .pc = fault.pc,
+             .detail = std::move(fault.detail)});
+}
+
+std::optional<SyncRequest> Tile::sync_request() const {
+  if (state_ == State::Unused) return std::nullopt;
+  SyncRequest request = {.cycle = stop_.cycle + 1};
+  if (stop_.reason == StopReason::SyncInternal) request.zone = Zone::Internal;
+  if (stop_.reason == StopReason::SyncHost) {
+    request.zone = Zone::Host;
+    request.host_transfer = core_->host_transfer();
+  }
+  return request;
+}
+
+void Tile::raise_fault() const {
+  const FaultSite site = {index_, fault_.worker, fault_.cycle, fault_.pc, step_};
+  throw Fault(describe_fault(executable_, site, to_string(fault_.kind), fault_.detail));
+}
+
+void Tile::raise(std::string_view kind, std::string_view detail) const {
+  const FaultSite site = {index_, TileFault::kSupervisor, stop_.cycle, stop_.pc, step_};
+  throw Fault(describe_fault(executable_, site, kind, detail));
+}
+
+}  // namespace ipusim

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "exchange/fabric.h"
+#include "exchange/systemc.h"
+#include "isa/executable.h"
+#include "sim/core/tile_core.h"
+#include "sim/sync_network.h"
+#include "traces/recorder.h"
+
+namespace ipusim {
+
+/// A tile core with its connections to the chip. It has no process of its own: its chip calls it,
+/// on any thread.
+class Tile final : public sc_core::sc_module, public FabricClient, public SyncClient {
+ public:
+  enum class State : uint8_t {
+    Unused,  ///< it has no program
+    Running,
+    Receiving,  ///< at `sync receive`, until the fabric has delivered
+    Resting,    ///< at a barrier or at its end
+    Faulted,
+  };
+
+  /// `executable` and `memory` must outlive it.
+  Tile(const sc_core::sc_module_name& name, const Executable& executable, int index,
+       std::span<std::byte> memory);
+
+  /// Copies the image into memory. `code` must outlive the tile.
+  void load(const CodeCache& code, EngineKind engine);
+
+  /// Begins a run at cycle 0. `log` must last as long as the run.
+  void start(uint32_t entry_point, TileLog& log);
+
+  void leave_barrier(int64_t cycle);
+  void leave_exchange();
+
+  /// Runs until it stops, or up to `cycle_limit`.
+  void advance(int64_t cycle_limit);
+
+  State state() const { return state_; }
+  int64_t cycle() const { return state_ == State::Faulted ? fault_.cycle : stop_.cycle; }
+  bool is_exchanging() const { return core_ && !core_->exchange_events().empty(); }
+  int64_t instructions_retired() const { return core_ ? core_->instructions_retired() : 0; }
+
+  /// Throws the Fault of a tile that has faulted.
+  [[noreturn]] void raise_fault() const;
+
+  ExchangeSide exchange_side() override;
+  void fail_to_receive(ReceiveFault fault) override;
+  std::optional<SyncRequest> sync_request() const override;
+  [[noreturn]] void raise(std::string_view kind, std::string_view detail) const override;
+
+ private:
+  void log_marks();
+  void come_to_rest();
+  void set_fault(TileFault fault);
+
+  const Executable& executable_;
+  const int index_;
+  const std::span<std::byte> memory_;
+  std::optional<TileCore> core_;
+  TileLog* log_ = nullptr;
+  State state_ = State::Unused;
+  bool has_exchanged_ = false;  ///< since the last barrier
+  TileStop stop_;
+  std::optional<uint32_t> step_;
+  TileFault fault_;
+};
+
+}  // namespace ipusim
