@@ -20,11 +20,19 @@
 namespace ipusim {
 namespace {
 
-constexpr size_t kCandidates = 16;
+/// How many of its messages a port looks at for each choice.
+constexpr size_t kCandidates = 8;
+
+/// A message jumps the queue only to gain this much, and a share of the other's length.
+constexpr Beat kLeastGain = 16;
+constexpr int kLeastGainShare = 4;
+
+/// Each part of a message costs code, so none is shorter than this, or than a share of the
+/// busiest port's work.
 constexpr Beat kShortestPart = 64;
-constexpr int kShortestPartsInBound = 32;
-constexpr int kLongestPartsInBound = 1;
-constexpr int kTier = 2;
+constexpr int kShortestPartShare = 32;
+
+/// Left at the end of a gap, in case a receiver cannot stop listening at once.
 constexpr Beat kRoomToStop = 4;
 
 uint32_t sending_port(uint32_t tile) { return 2 * tile; }
@@ -34,7 +42,7 @@ uint32_t receiving_port(uint32_t tile) { return 2 * tile + 1; }
 struct Job {
   uint32_t tier = 0;  ///< higher for wider multicasts
   uint32_t port = 0;
-  uint32_t address = 0;  ///< on the owner
+  uint32_t shift = 0;  ///< how many tiles the sender is ahead of the receiver, cyclically
   uint32_t message = 0;
   Beat delay = 0;  ///< from the sender's time to the owner's
   Delivery delivery;
@@ -58,8 +66,7 @@ class Scheduler {
   const Timetable& run() {
     std::vector<Job> jobs = make_jobs();
     const Beat bound = std::ranges::max(work_left_);
-    shortest_part_ = std::max(kShortestPart, bound / kShortestPartsInBound);
-    longest_part_ = std::max(4 * shortest_part_, bound / kLongestPartsInBound + bound / 64);
+    shortest_part_ = std::max(kShortestPart, bound / kShortestPartShare);
 
     std::vector<Queue> queues;
     for (auto first = jobs.begin(); first != jobs.end();) {
@@ -127,19 +134,22 @@ class Scheduler {
   Job make_job(uint32_t index, uint32_t words) {
     const Message& message = plan_.messages[index];
     const size_t first = terminals_.size();
+    const auto shift = [&](const Message::End& receiver) {
+      return (message.sender.tile + tiles_ - receiver.tile) % tiles_;
+    };
     add_terminal(message.sender, {});
-    Job job = {
-        .tier = static_cast<uint32_t>(std::bit_width(message.receivers.size()) + kTier - 2) / kTier,
-        .port = sending_port(message.sender.tile),
-        .address = terminals_.back().rest.address,
-        .message = index};
+    Job job = {.tier = static_cast<uint32_t>(std::bit_width(message.receivers.size() / 2)),
+               .port = sending_port(message.sender.tile),
+               .shift = shift(message.receivers[0]),
+               .message = index};
     for (const Message::End& end : message.receivers) {
       add_terminal(end, timetable_.route(message.sender.tile, end.tile));
       const uint32_t port = receiving_port(end.tile);
+      // On a tie, a receiver before the sender, and then the lowest tile.
       if (std::tuple(work_left_[port], port % 2, job.port) >
           std::tuple(work_left_[job.port], job.port % 2, port)) {
         job.port = port;
-        job.address = terminals_.back().rest.address;
+        job.shift = shift(end);
         job.delay = terminals_.back().route.to_memory;
       }
     }
@@ -161,13 +171,10 @@ class Scheduler {
     return sorted;
   }
 
-  /// In order of address, so that pointers carry on. Each port starts at a different place, or
-  /// all would want the same partner first.
+  /// If all ports take their messages in order of shift, a regular pattern falls into rounds in
+  /// which no two want the same partner.
   static Queue make_queue(std::span<Job> jobs) {
-    std::ranges::sort(jobs, {}, [](const Job& job) { return std::pair(job.address, job.message); });
-    constexpr uint32_t kGoldenFraction = 0x9E3779B9;
-    const uint32_t fraction = jobs[0].port / 2 * kGoldenFraction;
-    std::ranges::rotate(jobs, jobs.begin() + (uint64_t{fraction} * jobs.size() >> 32));
+    std::ranges::sort(jobs, {}, [](const Job& job) { return std::pair(job.shift, job.message); });
     return {jobs};
   }
 
@@ -205,23 +212,22 @@ class Scheduler {
 
     auto best = queue.jobs.begin();
     Period best_room;
-    Beat best_start = kForever;
+    Beat too_late = kForever;
     const auto last = best + std::min(queue.jobs.size(), kCandidates);
-    for (auto job = best; job != last && best_start > queue.now + 1; ++job) {
-      const Period room = find_room(job->delivery, queue.now - job->delay, best_start - job->delay);
-      if (room.begin + job->delay < best_start) {
-        std::tie(best, best_room, best_start) = std::tuple(job, room, room.begin + job->delay);
-      }
+    for (auto job = best; job != last && too_late > queue.now; ++job) {
+      const Period room = find_room(job->delivery, queue.now - job->delay, too_late - job->delay);
+      if (room.begin + job->delay >= too_late) continue;
+      best = job;
+      best_room = room;
+      too_late = room.begin + job->delay -
+                 timetable_.beats_for(job->delivery.words) / kLeastGainShare - kLeastGain;
     }
     std::rotate(queue.jobs.begin(), best, best + 1);
     return best_room;
   }
 
   Beat book(Delivery& delivery, Period room) {
-    const Beat cut = goes_whole(delivery)
-                         ? kForever
-                         : std::min(room.end - kRoomToStop, room.begin + longest_part_);
-    return booker_.book(delivery, room, cut);
+    return booker_.book(delivery, room, goes_whole(delivery) ? kForever : room.end - kRoomToStop);
   }
 
   void book_next(Queue& queue) {
@@ -246,7 +252,6 @@ class Scheduler {
   std::vector<Terminal> terminals_;
   std::vector<Beat> work_left_;  ///< by port
   Beat shortest_part_ = 0;
-  Beat longest_part_ = 0;
 };
 
 }  // namespace
