@@ -33,6 +33,22 @@ enum class Csr : uint8_t {
   PrngSeed = 0x28,
 };
 
+// Fields of FP_CTL and FP_ICTL. The first three enable traps, and are also the flags in FP_STS.
+inline constexpr uint32_t kFpInvalid = 1U << 0;
+inline constexpr uint32_t kFpDivideByZero = 1U << 1;
+inline constexpr uint32_t kFpOverflow = 1U << 2;
+inline constexpr uint32_t kFpExceptions = kFpInvalid | kFpDivideByZero | kFpOverflow;
+inline constexpr int kFpRoundingShift = 16;
+inline constexpr uint32_t kFpRoundingMask = 7U << kFpRoundingShift;
+inline constexpr uint32_t kFpStochasticRounding = 1U << 19;
+inline constexpr uint32_t kFpNanOnOverflow = 1U << 20;
+
+inline constexpr uint32_t kFpClrZeroAccumulators = 1U << 3;
+inline constexpr uint32_t kCrZeroWeights = 1U << 2;
+
+/// To an integer: the rounding field of FP_CTL, and the operand of `f32int`.
+enum class Rounding : uint8_t { NearestEven = 0, Up = 1, Down = 2, ToZero = 3, NearestAway = 4 };
+
 enum class Zone : uint8_t {
   Receive = 0,   ///< ends this tile's part in an exchange
   Local = 1,     ///< waits for this tile's workers

@@ -12,6 +12,9 @@ namespace ipusim {
 inline constexpr int kInstructionBytes = 4;
 inline constexpr int kMaxOperands = 5;
 
+/// Set in a main instruction, it makes a bundle of it and the aux instruction that follows.
+inline constexpr uint32_t kBundleBit = 0x8000'0000;
+
 // Registers. m0-m11 and a0-a7 are general.
 inline constexpr int kGeneralMainRegisters = 12;
 inline constexpr int kGeneralAuxRegisters = 8;
@@ -23,12 +26,12 @@ enum class Pipe : uint8_t { Main, Aux, Supervisor };
 
 /// A register operand's value is the number of its first register.
 enum class OperandKind : uint8_t {
-  Main,           ///< $m0
-  MainPair,       ///< $m0:1
-  Aux,            ///< $a0
-  AuxPair,        ///< $a0:1
-  AuxQuad,        ///< $a0:3
-  AuxBroadcast,   ///< $a0:B, one f32 in every lane
+  Main,             ///< $m0
+  MainPair,         ///< $m0:1
+  Aux,              ///< $a0
+  AuxPair,          ///< $a0:1
+  AuxQuad,          ///< $a0:3
+  AuxBroadcast,     ///< $a0:B, one f32 in every lane
   AuxBroadcastLow,  ///< $a0:BL, the low f16 in every lane
   Immediate,
   Branch,  ///< a distance in words from the first word of this instruction or bundle
@@ -46,7 +49,21 @@ struct OperandSpec {
   uint8_t bits = 0;
   int32_t min = 0;  ///< the values that it takes
   int32_t max = 0;
+  uint8_t step = 1;       ///< the field holds (value - min) / step
+  uint16_t reserved = 0;  ///< bit n: register n may not be named
+
+  bool accepts(int32_t value) const;
 };
+
+using OperandValues = std::array<int32_t, kMaxOperands>;
+
+struct Context;
+
+/// What an instruction does to the worker or supervisor that issues it.
+using Semantics = void (*)(Context&, const OperandValues&);
+
+/// An instruction that both loads and stores counts as a store.
+enum class MemoryUse : uint8_t { None, Load, Store };
 
 /// One row of the table. Forms of a mnemonic that differ in operand kinds are separate rows.
 struct Instruction {
@@ -58,9 +75,11 @@ struct Instruction {
   bool transfers_control = false;  ///< branches, exits and `rpt`
   std::span<const OperandSpec> operands;
   std::string_view doc;
+  Semantics execute = nullptr;
+  MemoryUse memory = MemoryUse::None;
+  bool supervisor_may_issue = false;
+  uint8_t amp_units = 0;  ///< the fewest that the tile must have
 };
-
-using OperandValues = std::array<int32_t, kMaxOperands>;
 
 struct DecodedInstruction {
   const Instruction* row = nullptr;

@@ -1,0 +1,79 @@
+// Instructions that only the supervisor has: launches, syncs, weight loads and exchange.
+#include "isa/exchange_limits.h"
+#include "isa/table/table_builder.h"
+
+namespace ipusim::table {
+namespace {
+
+using OperandKind::Main;
+
+void add_launches(TableBuilder& table) {
+  const OperandSpec entry = in(Main, "entry");
+  const OperandSpec state = in(Main, "state");
+  table.add("run", 0xC00, {entry, state, unsigned_immediate("offset", 16)},
+            "Starts one worker with m13 = state + 4 * offset.", [](Context& c, Operands o) {
+              c.supervisor->launch_one(c.m.get(o[0]), c.m.get(o[1]) + 4 * o[2]);
+            });
+  table.add("runall", 0xC10, {entry, state, unsigned_immediate("stride", 16)},
+            "Starts every worker n with m13 = state + 4 * n * stride.", [](Context& c, Operands o) {
+              c.supervisor->launch_all(c.m.get(o[0]), c.m.get(o[1]), 4 * o[2]);
+            });
+  table.add("sync", 0xC20, {in(OperandKind::Zone, "zone")}, "Waits for a zone.",
+            [](Context& c, Operands o) { c.supervisor->sync(static_cast<Zone>(o[0])); });
+}
+
+void add_weight_loads(TableBuilder& table) {
+  constexpr RowTraits kLoads{.memory = MemoryUse::Load};
+  table.add(
+      "ld64putcs", 0xC21, {unsigned_immediate("word", 8)},
+      "Loads CWEI[word] from CCCSLOAD, which advances by 8.",
+      [](Context& c, Operands o) { c.supervisor->load_weights(o[0], 1); }, kLoads);
+  table.add(
+      "ld128putcs", 0xC22, {immediate("word", 0, 254, 2)},
+      "Loads CWEI[word] and the next from CCCSLOAD, in the interleaved region; it advances by 16.",
+      [](Context& c, Operands o) { c.supervisor->load_weights(o[0], 2); }, kLoads);
+}
+
+void add_exchange(TableBuilder& table) {
+  const OperandSpec address =
+      immediate("address", 0, (1 << kAddressBits) - kExchangeWordBytes, kExchangeWordBytes);
+  const OperandSpec tile = immediate("tile", 0, kNoSourceTile);
+  table.add("delay", 0xC23, {immediate("wait", 0, kMaxDelay)}, "Idles for wait + 1 cycles.",
+            [](Context& c, Operands o) { c.supervisor->idle(o[0] + 1); });
+  table.add("send", 0xD00, {immediate("count", 1, kMaxSendWords), address},
+            "Sends `count` words, starting at the address.",
+            [](Context& c, Operands o) { c.supervisor->send(o[0], o[1]); });
+  table.add("sendoff", 0xC24, {immediate("count", 1, kMaxSendOffWords)},
+            "Sends `count` words, starting where the last send ended.",
+            [](Context& c, Operands o) { c.supervisor->send(o[0], std::nullopt); });
+  table.add("delaypic", 0xD40, {immediate("wait", 0, kMaxDelayPicWait), address},
+            "As `delay`, then sets the receive pointer.", [](Context& c, Operands o) {
+              c.supervisor->idle(o[0] + 1);
+              c.supervisor->set_receive_pointer(o[1]);
+            });
+  table.add("delayxpic", 0xD20, {immediate("wait", 0, kMaxDelayXpicWait), tile},
+            "As `delay`, then listens to the tile; 32767 is none.", [](Context& c, Operands o) {
+              c.supervisor->idle(o[0] + 1);
+              c.supervisor->set_source(o[1]);
+            });
+  table.add("sendpic", 0xD80, {immediate("count", 1, kMaxSendPicWords), address},
+            "As `sendoff`, then sets the receive pointer.", [](Context& c, Operands o) {
+              c.supervisor->send(o[0], std::nullopt);
+              c.supervisor->set_receive_pointer(o[1]);
+            });
+  table.add("sendxpic", 0xD30, {immediate("count", 1, kMaxSendXpicWords), tile},
+            "As `sendoff`, then listens to the tile; 32767 is none.", [](Context& c, Operands o) {
+              c.supervisor->send(o[0], std::nullopt);
+              c.supervisor->set_source(o[1]);
+            });
+}
+
+}  // namespace
+
+void add_supervisor_rows(TableBuilder& table) {
+  add_launches(table);
+  add_weight_loads(table);
+  add_exchange(table);
+}
+
+}  // namespace ipusim::table
