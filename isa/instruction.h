@@ -39,6 +39,11 @@ enum class OperandKind : uint8_t {
   Zone,
 };
 
+constexpr bool is_main(OperandKind kind) { return kind <= OperandKind::MainPair; }
+constexpr bool is_aux(OperandKind kind) {
+  return kind >= OperandKind::Aux && kind <= OperandKind::AuxBroadcastLow;
+}
+
 enum class Access : uint8_t { Read, Write, ReadWrite };
 
 struct OperandSpec {
@@ -78,7 +83,8 @@ struct Instruction {
   Semantics execute = nullptr;
   MemoryUse memory = MemoryUse::None;
   bool supervisor_may_issue = false;
-  uint8_t amp_units = 0;  ///< the fewest that the tile must have
+  bool waits_for_workers = false;  ///< when the supervisor issues it
+  uint8_t amp_units = 0;           ///< the fewest that the tile must have
 };
 
 struct DecodedInstruction {

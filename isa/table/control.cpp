@@ -63,9 +63,10 @@ void add_loops_and_exits(TableBuilder& table) {
       [](Context& c, Operands o) { c.transfer(Flow::Repeat, o[0]); }, kLoop);
 
   constexpr std::string_view kEnds = "Ends the worker, or the supervisor's program, whatever x is.";
+  constexpr RowTraits kExits{.transfers_control = true, .waits_for_workers = true};
   const Semantics end = [](Context& c, Operands) { c.transfer(Flow::Exit); };
-  table.add("exitz", 0x334, {in(Main, "x")}, kEnds, end, kTransfers);
-  table.add("exitnz", 0x335, {in(Main, "x")}, kEnds, end, kTransfers);
+  table.add("exitz", 0x334, {in(Main, "x")}, kEnds, end, kExits);
+  table.add("exitnz", 0x335, {in(Main, "x")}, kEnds, end, kExits);
   table.add("trap", 0x336, {unsigned_immediate("code", 8)}, "Faults, reporting the code.",
             [](Context&, Operands o) { raise_fault(FaultKind::Trap, "code {}", o[0]); });
 }

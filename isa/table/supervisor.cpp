@@ -18,8 +18,10 @@ void add_launches(TableBuilder& table) {
             "Starts every worker n with m13 = state + 4 * n * stride.", [](Context& c, Operands o) {
               c.supervisor->launch_all(c.m.get(o[0]), c.m.get(o[1]), 4 * o[2]);
             });
-  table.add("sync", 0xC20, {in(OperandKind::Zone, "zone")}, "Waits for a zone.",
-            [](Context& c, Operands o) { c.supervisor->sync(static_cast<Zone>(o[0])); });
+  table.add("sync", 0xC20, {in(OperandKind::Zone, "zone")},
+            "Waits for the tile's workers, then for the zone.",
+            [](Context& c, Operands o) { c.supervisor->sync(static_cast<Zone>(o[0])); },
+            {.waits_for_workers = true});
 }
 
 void add_weight_loads(TableBuilder& table) {

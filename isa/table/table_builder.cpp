@@ -19,10 +19,6 @@ Pipe pipe_of(uint32_t opcode) {
   return opcode < 0x800 ? Pipe::Aux : Pipe::Supervisor;
 }
 
-bool is_aux(const OperandSpec& operand) {
-  return operand.kind >= OperandKind::Aux && operand.kind <= OperandKind::AuxBroadcastLow;
-}
-
 OperandSpec registers(int32_t last, uint8_t width, uint16_t reserved) {
   OperandSpec spec = immediate({}, 0, last, width);
   spec.reserved = reserved;
@@ -74,8 +70,8 @@ void TableBuilder::add(std::string mnemonic, uint32_t opcode,
     used_bits += field.bits;
   }
   const Pipe pipe = pipe_of(opcode);
-  const bool workers_only =
-      traits.workers_only || pipe == Pipe::Aux || std::ranges::any_of(fields, is_aux);
+  const bool workers_only = traits.workers_only || pipe == Pipe::Aux ||
+                            std::ranges::any_of(fields, is_aux, &OperandSpec::kind);
   rows_.push_back({
       .mnemonic = mnemonics_.emplace_back(std::move(mnemonic)),
       .opcode = opcode << kOpcodeShift,
@@ -88,6 +84,7 @@ void TableBuilder::add(std::string mnemonic, uint32_t opcode,
       .execute = execute,
       .memory = traits.memory,
       .supervisor_may_issue = !workers_only,
+      .waits_for_workers = traits.waits_for_workers,
       .amp_units = traits.amp_units,
   });
 }

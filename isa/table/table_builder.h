@@ -25,6 +25,7 @@ struct RowTraits {
   MemoryUse memory = MemoryUse::None;
   bool transfers_control = false;
   bool workers_only = false;  ///< implied by an aux operand
+  bool waits_for_workers = false;
   uint8_t amp_units = 0;
 };
 

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
 #include "isa/executable.h"
 #include "isa/target.h"
+#include "sim/core/vector_level.h"
 
 namespace ipusim {
 
@@ -15,8 +16,9 @@ struct DecodedBlob;
 /// The fast engine's form of the code that workers run, shared by all tiles. Thread-safe.
 class CodeCache {
  public:
-  /// Both must outlive the cache.
-  CodeCache(const Target& target, std::span<const Blob> blobs);
+  /// `target` and `blobs` must outlive the cache.
+  CodeCache(const Target& target, std::span<const Blob> blobs,
+            VectorLevel level = default_vector_level());
   ~CodeCache();
   CodeCache(const CodeCache&) = delete;
   CodeCache& operator=(const CodeCache&) = delete;
@@ -31,7 +33,9 @@ class CodeCache {
 
   const Target& target_;
   std::span<const Blob> blobs_;
+  VectorLevel level_;
   mutable std::vector<Entry> entries_;
+  mutable std::mutex decoding_;
 };
 
 }  // namespace ipusim

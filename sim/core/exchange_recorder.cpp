@@ -1,0 +1,67 @@
+#include "sim/core/exchange_recorder.h"
+
+namespace ipusim {
+namespace {
+
+constexpr FaultKind kClash = FaultKind::ExchangeClash;
+
+}  // namespace
+
+void ExchangeRecorder::restart(bool after_barrier) {
+  phase_ = after_barrier ? Phase::Released : Phase::Computing;
+  events_.sends.clear();
+  events_.muxes.clear();
+  events_.pointers.clear();
+}
+
+void ExchangeRecorder::send(int64_t cycle, uint32_t pc, uint32_t words,
+                            std::optional<uint32_t> address) {
+  take_part();
+  if (!address) {
+    if (events_.sends.empty()) raise_fault(kClash, "there is no earlier 'send' to continue");
+    const SendEvent& last = events_.sends.back();
+    address = last.address + last.words * kExchangeWordBytes;
+  }
+  const TileMemory& memory = tile_.memory;
+  if (*address < memory.base() || *address + words * kExchangeWordBytes > memory.end()) {
+    raise_fault(FaultKind::BadAddress,
+                "a send of {} words from {:#x} leaves tile memory, {:#x} to {:#x}", words, *address,
+                memory.base(), memory.end() - 1);
+  }
+  events_.sends.push_back({cycle, *address, words, pc});
+}
+
+void ExchangeRecorder::set_receive_pointer(int64_t cycle, uint32_t pc, uint32_t address) {
+  take_part();
+  const TileMemory& memory = tile_.memory;
+  if (address < memory.writable_base() || address >= memory.end()) {
+    raise_fault(FaultKind::BadAddress,
+                "the receive pointer {:#x} is outside writable memory, {:#x} to {:#x}", address,
+                memory.writable_base(), memory.end() - 1);
+  }
+  events_.pointers.push_back({cycle, address, pc});
+}
+
+void ExchangeRecorder::set_source(int64_t cycle, uint32_t pc, uint32_t source) {
+  take_part();
+  if (source != kNoSourceTile && source >= static_cast<uint32_t>(tile_.target.tiles)) {
+    raise_fault(FaultKind::BadOperand, "cannot listen to tile {} on a chip of {} tiles", source,
+                tile_.target.tiles);
+  }
+  events_.muxes.push_back({cycle, source, pc});
+}
+
+void ExchangeRecorder::require_no_exchange(std::string_view what) const {
+  if (phase_ == Phase::Exchanging) {
+    raise_fault(kClash, "{} during an exchange; end it with 'sync receive' first", what);
+  }
+}
+
+void ExchangeRecorder::take_part() {
+  if (phase_ == Phase::Computing) {
+    raise_fault(kClash, "an exchange must follow a barrier, with no store or launch in between");
+  }
+  phase_ = Phase::Exchanging;
+}
+
+}  // namespace ipusim

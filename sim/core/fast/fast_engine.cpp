@@ -1,0 +1,155 @@
+#include <algorithm>
+
+#include "sim/core/engines.h"
+#include "sim/core/fast/decoded_blob.h"
+#include "sim/core/worker_step.h"
+
+namespace ipusim {
+namespace {
+
+/// Keeps a burst's counts well inside the halves of a Progress.
+constexpr int64_t kLongestBurstCycles = int64_t{1} << 28;
+
+/// One worker's unbroken run through the ops of one blob. Straight-line code costs no
+/// bookkeeping: what has been spent on reaching `op` is `base_ + op->progress`.
+class Burst {
+ public:
+  Burst(TileState& tile, Worker& worker, const DecodedBlob& blob, uint32_t address,
+        uint32_t spare_slots)
+      : tile_(tile),
+        worker_(worker),
+        blob_(blob),
+        ops_(blob.ops.data()),
+        address_(address),
+        bound_(make_progress(spare_slots, 0)) {}
+
+  void run(uint32_t first_op) {
+    Context& context = worker_.context;
+    const Op* op = ops_ + first_op;
+    base_ = 0 - op->progress;
+    try {
+      while (true) {
+        for (; op->kind == OpKind::Plain; ++op) op->run(context, op->operands);
+        const Op* next = follow(op, context);
+        if (next == nullptr) return;
+        op = next;
+      }
+    } catch (const InstructionFault& error) {
+      leave_at(op);
+      tile_.record_fault(error, static_cast<int>(context.worker), worker_.next_cycle, worker_.pc);
+    }
+  }
+
+ private:
+  /// The op to go on with, or null once the worker's state has been brought up to date.
+  const Op* follow(const Op* op, Context& context) {
+    if (op->kind == OpKind::Branch) {
+      op->run(context, op->operands);
+      if (context.flow == Flow::Next) return op + 1;
+      context.flow = Flow::Next;
+      return jump(op[1].progress, op->target);
+    }
+    if (op->kind == OpKind::LoopEnd) {
+      return --worker_.repeat.remaining == 0 ? op + 1 : jump(op->progress, op->target);
+    }
+    if (op->kind == OpKind::Repeat) return begin_loop(op, context);
+    if (op->kind == OpKind::Routine) return try_routine(op, context);
+    if (op->kind == OpKind::Exit) {
+      leave_at(op + 1);
+      worker_.end(tile_.target.workers);
+      return nullptr;
+    }
+    return leave_at(op);
+  }
+
+  /// `from` is the place that straight-line code would have reached.
+  const Op* jump(Progress from, uint32_t target) {
+    const Op* to = ops_ + target;
+    const Progress spent = base_ + from;
+    base_ = spent - to->progress;
+    return spent < bound_ ? to : leave_at(to);
+  }
+
+  const Op* begin_loop(const Op* op, Context& context) {
+    op->run(context, op->operands);
+    context.flow = Flow::Next;
+    const uint32_t count = context.flow_value;
+    check_repeat_count(count, tile_.target);
+    worker_.repeat = {count, pc_of(op + 1), pc_of(ops_ + op->target)};
+    return count == 0 ? jump(op[1].progress, op->target) : op + 1;
+  }
+
+  const Op* try_routine(const Op* op, Context& context) {
+    const Progress pass = ops_[op->target].progress - op->progress;
+    const Progress spent = base_ + op->progress;
+    if (spent >= bound_) return op + 1;
+    uint32_t& remaining = worker_.repeat.remaining;
+    const uint32_t passes = std::min(remaining, slots_of(bound_ - spent) / slots_of(pass));
+    if (passes == 0 || !blob_.routines[op->operands[0]]->run(context, passes)) return op + 1;
+    base_ += passes * pass;
+    remaining -= passes;
+    return remaining == 0 ? jump(op->progress, op->target) : op + 1;
+  }
+
+  const Op* leave_at(const Op* op) {
+    const Progress spent = base_ + op->progress;
+    worker_.pc = pc_of(op);
+    worker_.next_cycle += int64_t{slots_of(spent)} * tile_.target.workers;
+    worker_.retired += instructions_of(spent);
+    return nullptr;
+  }
+
+  uint32_t pc_of(const Op* op) const { return address_ + op->word * kInstructionBytes; }
+
+  TileState& tile_;
+  Worker& worker_;
+  const DecodedBlob& blob_;
+  const Op* ops_;
+  uint32_t address_;
+  Progress bound_;  ///< a jump that has spent this much might not stop before the limit
+  Progress base_ = 0;
+};
+
+bool may_enter(const DecodedBlob::Entry& entry, const Worker& worker) {
+  if (entry.op == DecodedBlob::kNoOp) return false;
+  const RepeatState& repeat = worker.repeat;
+  if (repeat.remaining == 0) return entry.body_bytes == 0;
+  return worker.pc == repeat.first && entry.body_bytes == repeat.end - repeat.first;
+}
+
+/// Takes the worker as far as decoded code safely can, and says whether that moved it.
+bool run_burst(TileState& tile, Worker& worker, const CodeCache& code, int64_t limit) {
+  // With a float trap enabled, the order within a bundle would decide which fault is seen.
+  if ((worker.context.fp.control & kFpExceptions) != 0) return false;
+  const CodeSegment* segment = tile.code.find(worker.pc);
+  if (segment == nullptr) return false;
+  const DecodedBlob& blob = code.decoded(segment->blob);
+  const DecodedBlob::Entry entry = blob.entries[(worker.pc - segment->address) / kInstructionBytes];
+  const int64_t start = worker.next_cycle;
+  const auto cycles = static_cast<uint32_t>(std::min(limit - start, kLongestBurstCycles));
+  const uint32_t slots = cycles / tile.target.workers;
+  if (!may_enter(entry, worker) || slots <= blob.total_slots()) return false;
+  Burst(tile, worker, blob, segment->address, slots - blob.total_slots()).run(entry.op);
+  return worker.next_cycle != start || tile.horizon(limit) <= start;
+}
+
+void run_workers(TileState& tile, const CodeCache& code, int64_t limit) {
+  for (Worker& worker : tile.workers) {
+    while (worker.next_cycle < tile.horizon(limit)) {
+      if (!run_burst(tile, worker, code, tile.horizon(limit))) step_worker(tile, worker);
+    }
+  }
+}
+
+}  // namespace
+
+void run_fast_engine(TileState& tile, Supervisor& supervisor, const CodeCache& code,
+                     int64_t limit) {
+  run_workers(tile, code, limit);
+  while (!supervisor.stop() && supervisor.step(tile.horizon(limit))) {
+    supervisor.finish_weight_loads(limit);
+    if (supervisor.launched()) run_workers(tile, code, limit);
+  }
+}
+
+}  // namespace ipusim

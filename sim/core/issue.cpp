@@ -1,0 +1,73 @@
+#include "sim/core/issue.h"
+
+#include <bit>
+
+#include "isa/machine/instruction_fault.h"
+
+namespace ipusim {
+namespace {
+
+constexpr FaultKind kBad = FaultKind::BadInstruction;
+
+DecodedInstruction decode_for_worker(uint32_t word, const Target& target) {
+  const DecodedInstruction instruction = decode_or_fault(word);
+  const Instruction& row = *instruction.row;
+  if (row.pipe == Pipe::Supervisor) {
+    raise_fault(kBad, "only the supervisor can issue '{}'", row.mnemonic);
+  }
+  if (row.amp_units > target.amp_units) {
+    raise_fault(kBad, "'{}' needs {} AMP units, but the tile has {}", row.mnemonic, row.amp_units,
+                target.amp_units);
+  }
+  return instruction;
+}
+
+uint32_t aux_registers_except(const DecodedInstruction& instruction, Access excluded) {
+  if (instruction.row == nullptr) return 0;
+  uint32_t registers = 0;
+  for (size_t i = 0; i < instruction.row->operands.size(); ++i) {
+    const OperandSpec& operand = instruction.row->operands[i];
+    if (operand.access != excluded) registers |= aux_registers(operand, instruction.operands[i]);
+  }
+  return registers;
+}
+
+}  // namespace
+
+DecodedInstruction decode_or_fault(uint32_t word) {
+  const std::optional<DecodedInstruction> instruction = decode(word);
+  if (!instruction) raise_fault(kBad, "{:#010x} is no instruction", word);
+  return *instruction;
+}
+
+Issue fetch_issue(const CodeSegment& code, uint32_t pc, const Target& target) {
+  const DecodedInstruction first = decode_for_worker(code.word_at(pc), target);
+  if (first.row->pipe == Pipe::Aux) return {.aux = first};
+  if (!first.starts_bundle) return {.main = first};
+
+  if (!code.holds(pc + kInstructionBytes)) raise_fault(kBad, "the code ends inside a bundle");
+  const DecodedInstruction second = decode_for_worker(code.word_at(pc + kInstructionBytes), target);
+  if (second.row->pipe != Pipe::Aux) {
+    raise_fault(kBad, "the second half of a bundle, '{}', is not an aux instruction",
+                second.row->mnemonic);
+  }
+  if (const uint32_t both = aux_writes(first) & aux_writes(second); both != 0) {
+    raise_fault(kBad, "both halves of the bundle write $a{}", std::countr_zero(both));
+  }
+  return {first, second};
+}
+
+uint32_t aux_registers(const OperandSpec& operand, int32_t value) {
+  if (!is_aux(operand.kind) || value >= kGeneralAuxRegisters) return 0;
+  return ((1U << operand.step) - 1) << value;
+}
+
+uint32_t aux_reads(const DecodedInstruction& instruction) {
+  return aux_registers_except(instruction, Access::Write);
+}
+
+uint32_t aux_writes(const DecodedInstruction& instruction) {
+  return aux_registers_except(instruction, Access::Read);
+}
+
+}  // namespace ipusim

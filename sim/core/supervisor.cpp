@@ -1,0 +1,297 @@
+#include "sim/core/supervisor.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "sim/core/issue.h"
+
+namespace ipusim {
+namespace {
+
+constexpr int kWeightWordBytes = sizeof(uint64_t);
+
+/// Calls `visit` with each general main register that is named other than for `excluded`.
+template <typename Visit>
+void for_each_main_register(const DecodedInstruction& instruction, Access excluded, Visit visit) {
+  for (size_t i = 0; i < instruction.row->operands.size(); ++i) {
+    const OperandSpec& operand = instruction.row->operands[i];
+    const int32_t first = instruction.operands[i];
+    if (!is_main(operand.kind) || operand.access == excluded) continue;
+    if (first >= kGeneralMainRegisters) continue;
+    for (int reg = first; reg < first + operand.step; ++reg) visit(reg);
+  }
+}
+
+}  // namespace
+
+Supervisor::Supervisor(TileState& tile, std::span<const StepMark> marks)
+    : tile_(tile), context_(tile.memory, tile.weights), exchange_(tile), marks_(marks) {
+  context_.supervisor = this;
+}
+
+void Supervisor::start(uint32_t entry, int64_t cycle) {
+  context_.m = {};
+  context_.flow = Flow::Next;
+  context_.cycle = cycle - 1;
+  csrs_ = {};
+  exchange_.restart(false);
+  ready_ = cycle;
+  register_ready_ = {};
+  retired_ = 0;
+  stop_.reset();
+  passed_marks_.clear();
+  jump(entry);
+}
+
+void Supervisor::resume(int64_t cycle) {
+  ensure(stop_ && stop_->reason != StopReason::End, "only a tile at a sync is resumed");
+  ensure(cycle > stop_->cycle, "a sync takes at least a cycle");
+  exchange_.restart(stop_->reason != StopReason::SyncReceive);
+  ready_ = cycle;
+  stop_.reset();
+}
+
+bool Supervisor::step(int64_t limit) {
+  int64_t cycle = first_free_slot(ready_);
+  if (cycle >= limit) return false;
+  try {
+    const DecodedInstruction instruction = fetch();
+    if (const int64_t unblocked = unblocked_from(instruction); unblocked > cycle) {
+      cycle = first_free_slot(unblocked);
+      if (cycle >= limit) return false;
+    }
+    issue(instruction, cycle);
+    return true;
+  } catch (const InstructionFault& error) {
+    tile_.record_fault(error, TileFault::kSupervisor, cycle, pc_);
+    return false;
+  }
+}
+
+void Supervisor::finish_weight_loads(int64_t limit) {
+  const int words = weight_words_loaded_;
+  if (words == 0) return;
+  const int bytes = words * kWeightWordBytes;
+  const uint32_t last = pc_ - kInstructionBytes;
+  const uint32_t end =
+      marks_ahead_.empty() ? segment_.end() : std::min(segment_.end(), marks_ahead_[0].address);
+  const int64_t most = std::min<int64_t>({
+      (end - pc_) / kInstructionBytes,
+      limit - ready_,
+      (tile_.memory.end() - csrs_.weight_pointer) / bytes,
+      (tile_.target.amp_units * kWeightWordsPerUnit - next_weight_word_) / words,
+  });
+  // The only operand fills the lowest bits, so each load's encoding is one more than the last.
+  const uint32_t first = segment_.word_at(last) + 1;
+  uint32_t count = 0;
+  while (count < most && segment_.word_at(pc_ + count * kInstructionBytes) == first + count)
+    ++count;
+
+  std::memcpy(tile_.weights.words.data() + next_weight_word_,
+              tile_.memory.host(csrs_.weight_pointer), size_t{count} * bytes);
+  csrs_.weight_pointer += count * bytes;
+  pc_ += count * kInstructionBytes;
+  ready_ += count;
+  context_.cycle += count;
+  retired_ += count;
+}
+
+DecodedInstruction Supervisor::fetch() {
+  if (!segment_.holds(pc_)) segment_ = tile_.code.require(pc_);
+  const DecodedInstruction instruction = decode_or_fault(segment_.word_at(pc_));
+  if (instruction.starts_bundle) {
+    raise_fault(FaultKind::BadInstruction, "the supervisor cannot issue a bundle");
+  }
+  if (!instruction.row->supervisor_may_issue) {
+    raise_fault(FaultKind::BadInstruction, "only a worker can issue this '{}'",
+                instruction.row->mnemonic);
+  }
+  return instruction;
+}
+
+int64_t Supervisor::unblocked_from(const DecodedInstruction& instruction) const {
+  int64_t cycle = instruction.row->waits_for_workers ? workers_free_from() : 0;
+  for_each_main_register(instruction, Access::Write,
+                         [&](int reg) { cycle = std::max(cycle, register_ready_[reg]); });
+  return cycle;
+}
+
+int64_t Supervisor::first_free_slot(int64_t cycle) const {
+  if (cycle >= workers_free_from()) return cycle;
+  int64_t first = kNever;
+  for (int n = 0; n < tile_.target.workers; ++n) {
+    const int64_t from = std::max(cycle, tile_.workers[n].free_from);
+    if (from != kNever) first = std::min(first, tile_.slot_of(n, from));
+  }
+  return first;
+}
+
+int64_t Supervisor::workers_free_from() const {
+  int64_t cycle = 0;
+  for (const Worker& worker : tile_.workers) cycle = std::max(cycle, worker.free_from);
+  return cycle;
+}
+
+void Supervisor::issue(const DecodedInstruction& instruction, int64_t cycle) {
+  for (; !marks_ahead_.empty() && marks_ahead_[0].address <= pc_;
+       marks_ahead_ = marks_ahead_.subspan(1)) {
+    if (marks_ahead_[0].address == pc_) passed_marks_.push_back({cycle, marks_ahead_[0].step});
+  }
+  context_.cycle = cycle;
+  context_.next_pc = pc_ + kInstructionBytes;
+  ready_ = cycle + 1;
+  launched_ = false;
+  weight_words_loaded_ = 0;
+
+  const Instruction& row = *instruction.row;
+  if (row.memory == MemoryUse::Load) exchange_.require_no_exchange("a load");
+  if (row.memory == MemoryUse::Store) exchange_.begin_computing("a store");
+  row.execute(context_, instruction.operands);
+  for_each_main_register(instruction, Access::Read, [&](int reg) {
+    register_ready_[reg] = cycle + tile_.target.supervisor_latency;
+  });
+  follow_flow();
+  ++retired_;
+}
+
+void Supervisor::follow_flow() {
+  const Flow flow = std::exchange(context_.flow, Flow::Next);
+  if (flow == Flow::Next) {
+    pc_ = context_.next_pc;
+  } else if (flow == Flow::Exit) {
+    exchange_.require_no_exchange("the end of the program");
+    stop_at(StopReason::End);
+  } else {
+    const uint32_t value = context_.flow_value;
+    jump(flow == Flow::Jump ? value : pc_ + value * kInstructionBytes);
+    stall();
+  }
+}
+
+void Supervisor::jump(uint32_t address) {
+  pc_ = address;
+  marks_ahead_ = {std::ranges::lower_bound(marks_, address, {}, &StepMark::address), marks_.end()};
+}
+
+void Supervisor::require_idle_workers(std::string_view what) const {
+  for (const Worker& worker : tile_.workers) {
+    if (worker.free_from > context_.cycle) {
+      raise_fault(FaultKind::WorkersActive, "{} while worker {} is running; 'sync local' waits",
+                  what, worker.context.worker);
+    }
+  }
+}
+
+void Supervisor::launch(Worker& worker, uint32_t entry, uint32_t vertex_base) {
+  exchange_.begin_computing("a launch");
+  Context& context = worker.context;
+  context.m.force(kWorkerBaseRegister, context_.m.get(kWorkerBaseRegister));
+  context.m.force(kVertexBaseRegister, vertex_base);
+  context.fp.control = csrs_.fp_ictl;
+  context.fp.status = 0;
+  worker.pc = entry;
+  worker.next_cycle = tile_.slot_of(static_cast<int>(context.worker), context_.cycle + 1);
+  worker.free_from = kNever;
+  launched_ = true;
+}
+
+uint32_t Supervisor::read_csr(Csr csr) {
+  switch (csr) {
+    case Csr::TileId:
+      return tile_.tile;
+    case Csr::FpIctl:
+      return csrs_.fp_ictl;
+    case Csr::CccsLoad:
+      return csrs_.weight_pointer;
+    case Csr::HostTransfer:
+      return csrs_.host_transfer;
+    default:
+      raise_fault(FaultKind::BadOperand, "the supervisor cannot 'get' {}", to_string(csr));
+  }
+}
+
+void Supervisor::write_csr(Csr csr, uint32_t value) {
+  switch (csr) {
+    case Csr::WorkerBase:
+      context_.m.force(kWorkerBaseRegister, value);
+      break;
+    case Csr::FpIctl:
+      csrs_.fp_ictl = value;
+      break;
+    case Csr::CccsLoad:
+      csrs_.weight_pointer = value;
+      break;
+    case Csr::HostTransfer:
+      csrs_.host_transfer = value;
+      break;
+    case Csr::Cr:
+      if ((value & kCrZeroWeights) == 0) break;
+      require_idle_workers("zeroing the weights");
+      tile_.weights = {};
+      break;
+    default:
+      raise_fault(FaultKind::BadOperand, "the supervisor cannot 'put' {}", to_string(csr));
+  }
+  stall();
+}
+
+void Supervisor::launch_one(uint32_t entry, uint32_t vertex_base) {
+  // There is always one: the supervisor is issuing in its slot.
+  const auto is_free = [&](const Worker& worker) { return worker.free_from <= context_.cycle; };
+  launch(*std::ranges::find_if(tile_.workers, is_free), entry, vertex_base);
+}
+
+void Supervisor::launch_all(uint32_t entry, uint32_t vertex_base, uint32_t stride) {
+  require_idle_workers("'runall'");
+  for (Worker& worker : tile_.workers) {
+    launch(worker, entry, vertex_base + worker.context.worker * stride);
+  }
+}
+
+void Supervisor::sync(Zone zone) {
+  if (zone == Zone::Local) {
+    stall();
+  } else if (zone == Zone::Receive) {
+    exchange_.finish();
+    stop_at(StopReason::SyncReceive);
+  } else {
+    exchange_.require_no_exchange("a barrier");
+    stop_at(zone == Zone::Host ? StopReason::SyncHost : StopReason::SyncInternal);
+  }
+}
+
+void Supervisor::load_weights(int first_word, int words) {
+  require_idle_workers("a weight load");
+  const int capacity = tile_.target.amp_units * kWeightWordsPerUnit;
+  if (first_word + words > capacity) {
+    raise_fault(FaultKind::BadOperand, "there is no weight word {}: the tile has {}", first_word,
+                capacity);
+  }
+  Weights& weights = tile_.weights;
+  if (words == 1) {
+    weights.words[first_word] = tile_.memory.load<uint64_t>(csrs_.weight_pointer);
+  } else {
+    std::ranges::copy(tile_.memory.load<std::array<uint64_t, 2>>(csrs_.weight_pointer),
+                      &weights.words[first_word]);
+  }
+  weights.unpacked_as = Weights::Format::None;
+  csrs_.weight_pointer += words * kWeightWordBytes;
+  weight_words_loaded_ = words;
+  next_weight_word_ = first_word + words;
+}
+
+void Supervisor::idle(int cycles) { ready_ = context_.cycle + cycles; }
+
+void Supervisor::send(int words, std::optional<uint32_t> address) {
+  exchange_.send(context_.cycle, pc_, words, address);
+  ready_ = context_.cycle + send_cycles(words, tile_.target.exchange_bytes_per_cycle);
+}
+
+void Supervisor::set_receive_pointer(uint32_t address) {
+  exchange_.set_receive_pointer(ready_, pc_, address);
+}
+
+void Supervisor::set_source(uint32_t tile) { exchange_.set_source(ready_, pc_, tile); }
+
+}  // namespace ipusim

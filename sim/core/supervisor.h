@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "sim/core/exchange_recorder.h"
+#include "sim/core/tile_state.h"
+
+namespace ipusim {
+
+/// A tile's supervisor. It issues in the cycles that no worker owns, and feels the pipeline.
+class Supervisor final : private SupervisorPort {
+ public:
+  Supervisor(TileState& tile, std::span<const StepMark> marks);
+
+  void start(uint32_t entry, int64_t cycle);
+  void resume(int64_t cycle);
+
+  /// Issues one instruction if it can before `limit`, and says whether it did. Every worker
+  /// must have been run up to `limit`. A fault is recorded in the tile.
+  bool step(int64_t limit);
+
+  /// A short cut: if the last instruction loaded weights, issues at once those that follow it
+  /// and load the next ones.
+  void finish_weight_loads(int64_t limit);
+
+  /// Whether the last instruction started a worker.
+  bool launched() const { return launched_; }
+
+  const std::optional<TileStop>& stop() const { return stop_; }
+  uint32_t pc() const { return pc_; }
+  int64_t retired() const { return retired_; }
+  uint32_t host_transfer() const { return csrs_.host_transfer; }
+  const ExchangeEvents& exchange_events() const { return exchange_.events(); }
+  std::vector<PassedMark>& passed_marks() { return passed_marks_; }
+
+ private:
+  struct Csrs {
+    uint32_t fp_ictl = 0;
+    uint32_t weight_pointer = 0;
+    uint32_t host_transfer = 0;
+  };
+
+  DecodedInstruction fetch();
+  int64_t unblocked_from(const DecodedInstruction& instruction) const;
+  int64_t first_free_slot(int64_t cycle) const;
+  int64_t workers_free_from() const;
+  void issue(const DecodedInstruction& instruction, int64_t cycle);
+  void follow_flow();
+  void jump(uint32_t address);
+  void stall() { ready_ = context_.cycle + tile_.target.supervisor_latency; }
+  void stop_at(StopReason reason) { stop_ = TileStop{reason, context_.cycle, pc_}; }
+  void require_idle_workers(std::string_view what) const;
+  void launch(Worker& worker, uint32_t entry, uint32_t vertex_base);
+
+  uint32_t read_csr(Csr csr) override;
+  void write_csr(Csr csr, uint32_t value) override;
+  void launch_one(uint32_t entry, uint32_t vertex_base) override;
+  void launch_all(uint32_t entry, uint32_t vertex_base, uint32_t stride) override;
+  void sync(Zone zone) override;
+  void load_weights(int first_word, int words) override;
+  void idle(int cycles) override;
+  void send(int words, std::optional<uint32_t> address) override;
+  void set_receive_pointer(uint32_t address) override;
+  void set_source(uint32_t tile) override;
+
+  TileState& tile_;
+  Context context_;
+  Csrs csrs_;
+  ExchangeRecorder exchange_;
+
+  uint32_t pc_ = 0;
+  CodeSegment segment_;  ///< the last that it fetched from
+  int64_t ready_ = 0;    ///< the earliest cycle for the next instruction
+  std::array<int64_t, kZeroRegister + 1> register_ready_{};
+  int64_t retired_ = 0;
+  std::optional<TileStop> stop_;
+
+  // What the last instruction did.
+  bool launched_ = false;
+  int weight_words_loaded_ = 0;
+  int next_weight_word_ = 0;
+
+  std::span<const StepMark> marks_;
+  std::span<const StepMark> marks_ahead_;  ///< those from `pc_` on
+  std::vector<PassedMark> passed_marks_;
+};
+
+}  // namespace ipusim
