@@ -1,0 +1,59 @@
+# Steps that the scripts share. Each does only what is missing, and talks on stderr.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+build_packages=(g++ cmake ninja-build ccache pkg-config libsystemc-dev libboost-dev libfmt-dev
+  libspdlog-dev nlohmann-json3-dev libcli11-dev libprotozero-dev catch2 libmpfr-dev)
+python_packages=(python3-venv python3-dev)
+lint_packages=(clang-format-22 clang-tidy-22)
+
+say() { echo "ipusim: $*" >&2; }
+
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this is not Debian, so it is up to you to install the equivalents of: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      say "there is no sudo. As root, run: apt-get install ${missing[*]}"
+      exit 2
+    fi
+    as_root=(sudo)
+  fi
+  say "installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# build [TARGET...]: everything, if none is named.
+build() {
+  install_packages "${build_packages[@]}"
+  [[ -f $root/build/build.ninja ]] || cmake -S "$root" --preset default >&2
+  ninja -C "$root/build" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@" >&2
+}
+
+# install_python_group GROUP: one of pyproject.toml's dependency groups, into .venv.
+install_python_group() {
+  install_packages "${python_packages[@]}"
+  if [[ ! -x $root/.venv/bin/pip ]]; then
+    say "making .venv"
+    python3 -m venv "$root/.venv" >&2
+  fi
+  # Debian 12's pip is too old to read a group itself.
+  local requirements
+  requirements=$("$root/.venv/bin/python" -c '
+import sys, tomllib
+print(*tomllib.load(sys.stdin.buffer)["dependency-groups"][sys.argv[1]], sep="\n")
+' "$1" <"$root/pyproject.toml")
+  "$root/.venv/bin/python" -m pip install --quiet --disable-pip-version-check \
+    --requirement /dev/stdin <<<"$requirements" >&2
+}

@@ -1,0 +1,60 @@
+"""Each folder includes only what the architecture allows."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+# Prefixes of the headers that a folder may include, besides its own and support/.
+MAY_USE = {
+    "support": [],
+    "isa": [],
+    "graph": [],
+    "traces": ["isa/"],
+    "exchange": ["isa/", "traces/"],
+    "codegen": ["graph/", "isa/", "traces/", "exchange/"],
+    "sim": ["isa/", "exchange/", "traces/"],
+    "cli": ["isa/", "graph/", "traces/", "exchange/", "codegen/", "sim/"],
+}
+
+
+def sources(folder):
+    return sorted(path for path in (ROOT / folder).rglob("*") if path.suffix in (".h", ".cpp"))
+
+
+def includes(path):
+    return re.findall(r'^\s*#\s*include\s*["<]([^">]+)', path.read_text(), re.MULTILINE)
+
+
+def ours(header):
+    return header.startswith(".") or (ROOT / header).is_file()
+
+
+@pytest.mark.parametrize("folder", MAY_USE)
+def test_folder_includes_only_the_layers_below_it(folder):
+    allowed = (f"{folder}/", "support/", *MAY_USE[folder])
+    assert sources(folder)
+    assert [
+        f"{path.relative_to(ROOT)} includes {header}"
+        for path in sources(folder)
+        for header in includes(path)
+        if (ours(header) and not header.startswith(allowed)) or ".." in header
+    ] == []
+
+
+def test_every_library_is_in_the_table():
+    libraries = {path.parent.name for path in ROOT.glob("*/CMakeLists.txt")}
+    assert libraries - {"tests"} == set(MAY_USE)
+
+
+def test_compiler_uses_the_scheduler_but_not_the_systemc_fabric():
+    pending = [header for path in sources("codegen") for header in includes(path)]
+    reached = set()
+    while pending:
+        header = pending.pop()
+        if header not in reached:
+            reached.add(header)
+            pending += includes(ROOT / header) if ours(header) else []
+    assert not [header for header in reached if header.startswith(("systemc", "tlm"))]
