@@ -1,0 +1,1 @@
+"""Helpers for tests that go through build/ipusim."""
