@@ -94,8 +94,7 @@ class FloatAccumulator : public Accumulator {
     } else if (bytes == 4) {
       b_.emit("ld32step", first.low(), kZero, input_, step_);
     } else {
-      b_.emit("ldb16", first.low(), input_, kZero, 0);
-      b_.emit("add", input_, input_, step_);
+      b_.emit("ldb16step", first.low(), kZero, input_, step_);
     }
   }
 
@@ -222,8 +221,7 @@ std::unique_ptr<Accumulator> make_accumulator(CodeletBuilder& builder, const Ker
 
 int64_t row_step(const Kernel& kernel, int64_t stride) {
   const int64_t bytes = stride * device_size_of(kernel.input);
-  if (kernel.row_bytes() == 16) return bytes / 8 - 1;
-  return kernel.row_bytes() == 2 ? bytes : bytes / kernel.row_bytes();
+  return kernel.row_bytes() == 16 ? bytes / 8 - 1 : bytes / kernel.row_bytes();
 }
 
 }  // namespace ipusim::reduce

@@ -1,7 +1,6 @@
 // prim::Reduce: each tile reduces its pieces, then tiles that share results combine them.
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <limits>
 #include <map>
 #include <numeric>
@@ -41,8 +40,7 @@ HostTensor identity_of(prim::ReduceOp op, DType dtype) {
 }
 
 bool is_dense(const Piece& piece) {
-  return piece.end_offset() - piece.offset == piece.elements() &&
-         std::ranges::all_of(piece.axes, [](const Axis& axis) { return axis.stride > 0; });
+  return std::ranges::is_permutation(piece.axes, densified(piece).axes);
 }
 
 /// Equal for pieces with the same coordinates, however they lie in memory.

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "codegen/ops/overread.h"
+#include "codegen/ops/extend_variable.h"
 #include "support/arithmetic.h"
 
 namespace ipusim::reduce {
@@ -63,7 +63,7 @@ void TileReducer::reduce(const Matrices& matrices, const Results& results) {
     return reduce_then_round(matrices, results);
   }
   const int64_t end = (matrices.count - 1) * matrices.stride + matrices.rows * matrices.columns;
-  allow_reads_up_to(program_, matrices.address + end * device_size_of(matrices.dtype));
+  extend_variable(program_, matrices.address + end * device_size_of(matrices.dtype));
   set_.vertices.push_back(vertex_for(program_, pass));
 }
 

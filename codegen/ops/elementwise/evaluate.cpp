@@ -1,0 +1,109 @@
+#include "codegen/ops/elementwise/evaluate.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "codegen/layout/redistribution.h"
+#include "codegen/ops/balance.h"
+#include "codegen/ops/elementwise/kernel.h"
+#include "support/error.h"
+
+namespace ipusim::elementwise {
+namespace {
+
+/// A tensor that is spread evenly gives a tile whole multiples of this many elements.
+constexpr int64_t kGrain = 32;
+
+/// Elements that a broadcast repeats count once.
+int64_t stored_elements(const DistributedTensor& tensor) {
+  int64_t total = 0;
+  for (const Piece& piece : tensor.pieces) {
+    int64_t elements = piece.variable == kNoVariable ? 0 : 1;
+    for (const Axis& axis : piece.axes) elements *= axis.stride == 0 ? 1 : axis.count;
+    total += elements;
+  }
+  return total;
+}
+
+/// The input that would cost most to move, among those that can stay where they are.
+const DistributedTensor* leading_input(Lowering& lowering, const std::vector<ValueId>& inputs) {
+  const DistributedTensor* lead = nullptr;
+  int64_t most_bytes = 0;
+  for (const ValueId input : inputs) {
+    if (lowering.is_free(input)) continue;
+    const DistributedTensor& tensor = lowering.tensor(input);
+    const int64_t elements = stored_elements(tensor);
+    const int64_t bytes = elements * device_size_of(tensor.dtype);
+    if (elements == element_count(tensor.shape) && bytes > most_bytes &&
+        is_balanced(lowering.program(), tensor)) {
+      lead = &tensor;
+      most_bytes = bytes;
+    }
+  }
+  return lead;
+}
+
+/// One dense block for each tile, with its pieces in the order that they lie in.
+Layout layout_like(const Program& program, const DistributedTensor& tensor) {
+  const auto tile_of = [&](const Piece* piece) { return program.variables[piece->variable].tile; };
+  std::vector<const Piece*> pieces;
+  for (const Piece& piece : tensor.pieces) pieces.push_back(&piece);
+  std::ranges::stable_sort(pieces, {}, [&](const Piece* piece) {
+    return std::tuple(tile_of(piece), piece->variable, piece->offset);
+  });
+  Layout layout;
+  for (const Piece* piece : pieces) {
+    if (layout.empty() || layout.back().tile != tile_of(piece)) layout.push_back({tile_of(piece)});
+    std::vector<Piece>& block = layout.back().pieces;
+    block.push_back(densified(*piece, block.empty() ? 0 : block.back().end_offset()));
+  }
+  return layout;
+}
+
+/// For each input, the addresses of its blocks.
+std::vector<std::vector<Address>> bring_inputs(Lowering& lowering,
+                                               const std::vector<ValueId>& inputs,
+                                               const Layout& layout) {
+  Program& program = lowering.program();
+  const int32_t label = program.add_label("operands");
+  Redistribution moves(program);
+  std::vector<std::vector<Address>> addresses;
+  for (const ValueId input : inputs) {
+    if (lowering.is_free(input)) lowering.place(input, layout);
+    addresses.push_back(moves.gather(lowering.tensor(input), layout, label));
+  }
+  moves.emit("gather");
+  return addresses;
+}
+
+}  // namespace
+
+void evaluate(Lowering& lowering, const BoundExpression& expression, ValueId result,
+              int64_t flops) {
+  Program& program = lowering.program();
+  const TensorType& type = lowering.graph().type(result);
+  const DistributedTensor* lead = leading_input(lowering, expression.inputs);
+  const Layout layout =
+      lead != nullptr ? layout_like(program, *lead) : lowering.even_layout(type.shape, kGrain);
+  const auto inputs = bring_inputs(lowering, expression.inputs, layout);
+  const auto outputs = allocate(program, type.dtype, layout, lowering.label(result));
+
+  const Kernel kernel(program, expression.terms, expression.scalars);
+  ComputeSet set;
+  std::vector<Address> arrays(inputs.size());
+  for (size_t block = 0; block < layout.size(); ++block) {
+    for (size_t i = 0; i < inputs.size(); ++i) arrays[i] = inputs[i][block];
+    kernel.add_vertices(set, outputs[block], arrays, layout[block].end_offset());
+  }
+  program.add("elementwise", std::move(set), flops);
+  lowering.define(result, assemble(type, layout, outputs));
+
+  if (program.current_op() != StepLabel::kNoOp) {
+    program.ops[program.current_op()].plan =
+        fmt::format("elementwise on {} tiles, {}", layout.size(),
+                    lead != nullptr ? "where an operand lies" : "in even shares");
+  }
+}
+
+}  // namespace ipusim::elementwise
