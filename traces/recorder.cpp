@@ -322,24 +322,16 @@ class Recorder::Totals {
     for (TileRecord& tile : record_.tiles) renumber(tile.slices);
   }
 
-  /// Steps come to refer to the list, which holds only the ops that ran.
   void list_ops() {
-    std::vector<int32_t> position(executable_.ops.size(), StepLabel::kNoOp);
-    std::vector<TileSet> tiles;
+    for (const OpLabel& op : executable_.ops) record_.ops.push_back({op});
+    std::vector<TileSet> tiles(record_.ops.size());
     for (size_t i = 0; i < ran_.size(); ++i) {
-      StepRecord& step = record_.steps[i];
+      const StepRecord& step = record_.steps[i];
       if (step.label.op == StepLabel::kNoOp) continue;
-      int32_t& listed = position[step.label.op];
-      if (listed == StepLabel::kNoOp) {
-        listed = static_cast<int32_t>(record_.ops.size());
-        record_.ops.push_back({executable_.ops[step.label.op]});
-        tiles.emplace_back();
-      }
-      step.label.op = listed;
-      OpRecord& op = record_.ops[listed];
+      OpRecord& op = record_.ops[step.label.op];
       op.cycles += step.cycles + step.sync_cycles;
       op.flops = add_flops(op.flops, step);
-      tiles[listed].insert(steps_[ran_[i]].tiles);
+      tiles[step.label.op].insert(steps_[ran_[i]].tiles);
     }
     for (size_t op = 0; op < tiles.size(); ++op) record_.ops[op].tiles = tiles[op].size();
   }

@@ -21,7 +21,7 @@ struct CycleCounts {
 
 /// All the runs of one step.
 struct StepRecord {
-  StepLabel label;                  ///< its `op` is in RunRecord::ops
+  StepLabel label;
   int64_t count = 0;                ///< how often it ran
   int64_t start = 0;                ///< when the first tile first began it
   int64_t cycles = 0;               ///< on the critical path
@@ -68,7 +68,7 @@ struct RunRecord {
   int64_t flops = 0;
   int64_t supersteps = 0;
   std::vector<StepRecord> steps;  ///< those that ran, in the order that they began
-  std::vector<OpRecord> ops;      ///< likewise
+  std::vector<OpRecord> ops;      ///< all those of the executable
   std::vector<TileRecord> tiles;
 
   // Slices are kept only on request, and only up to a limit.
