@@ -1,0 +1,64 @@
+// Every command but `run`.
+#include "cli/commands.h"
+
+#include <fmt/core.h>
+
+#include "cli/model.h"
+#include "cli/tensor_files.h"
+#include "cli/terminal.h"
+#include "isa/assembler.h"
+#include "isa/disassembler.h"
+#include "support/files.h"
+#include "support/text.h"
+#include "traces/summary.h"
+
+namespace ipusim::cli {
+namespace {
+
+void save_program(const Executable& program, const std::string& path) {
+  const std::vector<std::byte> file = serialize(program);
+  {
+    const Uninterrupted uninterrupted;
+    write_file(path, {file});
+  }
+  print_result(fmt::format("Wrote {}: {}, for {} with {}\n{}", path,
+                           counted(std::ssize(file), "byte"), printable(program.target.name),
+                           counted(program.target.tiles, "tile"), memory_summary(program)));
+}
+
+}  // namespace
+
+void compile_command(const Arguments& arguments) {
+  check_output_files(arguments.source, {&arguments.destination, 1});
+  const Target target = chosen_target(arguments.compile);
+  const onnx::Model model = parse_model(read_file(arguments.source), arguments.source);
+  NamedTensors inputs = read_inputs(arguments.inputs, declared_inputs(model));
+  const Graph graph = import_for_inputs(model, arguments.compile, inputs);
+  save_program(compile_showing_progress(graph, target), arguments.destination);
+}
+
+void asm_command(const Arguments& arguments) {
+  check_output_files(arguments.source, {&arguments.destination, 1});
+  const Target target = chosen_target(arguments.compile);
+  save_program(assemble(read_text_file(arguments.source), target, arguments.source),
+               arguments.destination);
+}
+
+void disasm_command(const Arguments& arguments) {
+  print_result(
+      disassemble(deserialize(read_file(arguments.source), arguments.source), arguments.tile));
+}
+
+void targets_command(const Arguments& arguments) {
+  if (!arguments.source.empty()) {
+    const std::string json = to_json(load_target(arguments.source));
+    return print_result(json.ends_with('\n') ? json : json + '\n');
+  }
+  for (const std::string& name : target_presets()) {
+    const Target target = load_target(name);
+    print_result(fmt::format("{:<6}{} tiles of {} KiB at {:g} GHz\n", name, target.tiles,
+                             target.tile_bytes / 1024, target.clock_hz / 1e9));
+  }
+}
+
+}  // namespace ipusim::cli

@@ -1,0 +1,53 @@
+#include "cli/model.h"
+
+#include "cli/tensor_files.h"
+#include "cli/terminal.h"
+#include "codegen/compile.h"
+#include "support/error.h"
+#include "support/log.h"
+
+namespace ipusim::cli {
+
+Target chosen_target(const CompileFlags& flags) {
+  const Target target = load_target(flags.target.value_or("mk2"));
+  return flags.tiles ? with_tiles(target, *flags.tiles) : target;
+}
+
+onnx::Model parse_model(std::span<const std::byte> file, const std::string& path) {
+  if (is_executable_file(file)) fail("'{}' is compiled already; use 'ipusim run'", path);
+  if (extension_of(path) == ".s") fail("'{}' is assembly, not ONNX; use 'ipusim asm' first", path);
+  return onnx::Model::parse({reinterpret_cast<const char*>(file.data()), file.size()}, path);
+}
+
+std::vector<DeclaredInput> declared_inputs(const onnx::Model& model) {
+  std::vector<DeclaredInput> declared;
+  for (const onnx::InputInfo& input : model.inputs()) declared.push_back({input.name, input.dtype});
+  return declared;
+}
+
+Graph import_for_inputs(const onnx::Model& model, const CompileFlags& flags, NamedTensors& inputs) {
+  configure_logging();
+  onnx::ImportOptions options{.dims = flags.dims, .conv_options = flags.options};
+  for (const onnx::InputInfo& input : model.inputs()) {
+    const bool is_given = inputs.contains(input.name);
+    if (input.fixes_shape && !is_given) {
+      fail("the value of input '{0}' fixes a shape, so the compiler needs it; use --input {0}=FILE",
+           input.name);
+    }
+    if (input.fixes_shape) {
+      options.constants.insert(inputs.extract(input.name));
+    } else if (is_given) {
+      options.input_shapes[input.name] = inputs.at(input.name).type.shape;
+    }
+  }
+  return onnx::import_model(model, options);
+}
+
+Executable compile_showing_progress(const Graph& graph, const Target& target) {
+  ProgressLine progress;
+  return compile(graph, target, [&](std::string_view stage, double done) {
+    progress.show(fmt::format("compiling: {:3.0f}% {}", 100 * done, stage));
+  });
+}
+
+}  // namespace ipusim::cli

@@ -1,0 +1,190 @@
+// `ipusim run`. All that can be checked is checked before the long work starts.
+#include <algorithm>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/expect.h"
+#include "cli/inputs.h"
+#include "cli/model.h"
+#include "cli/tensor_files.h"
+#include "cli/terminal.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/npy.h"
+#include "support/text.h"
+#include "traces/profile.h"
+#include "traces/summary.h"
+#include "traces/trace.h"
+
+namespace ipusim::cli {
+namespace {
+
+/// What is to become of a run's results.
+struct Destinations {
+  std::vector<std::string> outputs;
+  std::vector<std::string> output_paths;  ///< one for each output, or none
+  NamedTensors expected;
+  std::optional<std::vector<int>> traced_tiles;
+};
+
+struct Job {
+  std::shared_ptr<const Executable> program;
+  NamedTensors inputs;
+  Destinations destinations;
+};
+
+Destinations plan_destinations(const Arguments& arguments, std::vector<std::string> outputs,
+                               const Target& target) {
+  const RunFlags& flags = arguments.run;
+  Destinations plan{std::move(outputs)};
+  if (flags.output_folder) {
+    check_writable_folder(*flags.output_folder);
+    for (const std::string& file : npy_file_names(plan.outputs)) {
+      plan.output_paths.push_back(path_in(*flags.output_folder, file));
+    }
+  }
+  std::vector<std::string> paths = plan.output_paths;
+  if (flags.profile) paths.push_back(*flags.profile);
+  if (flags.trace) paths.push_back(*flags.trace);
+  check_output_files(arguments.source, paths);
+
+  if (flags.expect_folder) plan.expected = read_expected(*flags.expect_folder, plan.outputs);
+  if (!flags.trace_tiles) return plan;
+  try {
+    plan.traced_tiles = parse_tile_list(*flags.trace_tiles, target.tiles * target.ipus);
+  } catch (const Error& error) {
+    fail("--trace-tiles {}: {}", *flags.trace_tiles, error.what());
+  }
+  return plan;
+}
+
+const EntryPoint& chosen_entry_point(const Executable& program, const RunFlags& flags) {
+  std::vector<std::string> names;
+  for (const EntryPoint& entry : program.entry_points) {
+    if (!flags.entry_point || entry.name == *flags.entry_point) return entry;
+    names.push_back(entry.name);
+  }
+  fail("there is no entry point '{}'; the program has {}", flags.entry_point.value_or(""),
+       quoted_list(names));
+}
+
+void refuse_compile_flags(const CompileFlags& flags, const std::string& path) {
+  const char* flag = flags.target             ? "--target"
+                     : flags.tiles            ? "--tiles"
+                     : !flags.dims.empty()    ? "--dim"
+                     : !flags.options.empty() ? "--option"
+                                              : nullptr;
+  if (flag != nullptr) {
+    fail("{} cannot change '{}', which is compiled already; give it when compiling", flag, path);
+  }
+}
+
+Job prepare_program(const Arguments& arguments, std::span<const std::byte> file) {
+  refuse_compile_flags(arguments.compile, arguments.source);
+  Job job{std::make_shared<const Executable>(deserialize(file, arguments.source))};
+  std::vector<DeclaredInput> inputs;
+  std::vector<std::string> outputs;
+  for (const uint32_t index : chosen_entry_point(*job.program, arguments.run).streams) {
+    const Stream& stream = job.program->streams[index];
+    if (stream.is_input) {
+      inputs.push_back({stream.mapping.name, stream.mapping.type.dtype});
+    } else {
+      outputs.push_back(stream.mapping.name);
+    }
+  }
+  job.inputs = read_inputs(arguments.inputs, inputs);
+  check_inputs_suffice(arguments.inputs, inputs, job.inputs);
+  job.destinations = plan_destinations(arguments, std::move(outputs), job.program->target);
+  return job;
+}
+
+Job prepare_model(const Arguments& arguments, std::span<const std::byte> file) {
+  const Target target = chosen_target(arguments.compile);
+  const onnx::Model model = parse_model(file, arguments.source);
+  const std::vector<DeclaredInput> inputs = declared_inputs(model);
+  Job job{.inputs = read_inputs(arguments.inputs, inputs)};
+  check_inputs_suffice(arguments.inputs, inputs, job.inputs);
+  const Graph graph = import_for_inputs(model, arguments.compile, job.inputs);
+  std::vector<std::string> outputs;
+  for (const Port& port : graph.outputs) outputs.push_back(port.name);
+  job.destinations = plan_destinations(arguments, std::move(outputs), target);
+  job.program = std::make_shared<const Executable>(compile_showing_progress(graph, target));
+  return job;
+}
+
+Job prepare(const Arguments& arguments) {
+  const std::vector<std::byte> file = read_file(arguments.source);
+  const bool is_program = is_executable_file(file) || extension_of(arguments.source) == ".ipux";
+  return is_program ? prepare_program(arguments, file) : prepare_model(arguments, file);
+}
+
+RunResult simulate(const Arguments& arguments, Job& job) {
+  const EntryPoint& entry = chosen_entry_point(*job.program, arguments.run);
+  for (const uint32_t index : entry.streams) {
+    const Stream& stream = job.program->streams[index];
+    const HostMapping& tensor = stream.mapping;
+    if (stream.is_input && !job.inputs.contains(tensor.name)) {
+      job.inputs[tensor.name] = random_input(tensor.name, tensor.type, arguments.inputs.seed);
+    }
+  }
+  ProgressLine progress;
+  const RunOptions options{.entry_point = entry.name,
+                           .max_cycles = arguments.run.max_cycles,
+                           .record_tiles = arguments.run.trace.has_value(),
+                           .on_progress = [&](int64_t cycle) {
+                             progress.show("simulating: cycle " + with_commas(cycle));
+                           }};
+  return Device(job.program, arguments.run.device).run(std::move(job.inputs), options);
+}
+
+void write_trace(const std::string& path, const Job& job, const RunRecord& record) {
+  const std::vector<int> tiles = job.destinations.traced_tiles.value_or(sample_tiles(record));
+  write_text_file(path, trace_json(job.program->target, record, tiles));
+  if (record.sliced_cycles < record.cycles.total) {
+    print_diagnostic("warning", fmt::format("the trace is full, and ends at cycle {} of {}",
+                                            with_commas(record.sliced_cycles),
+                                            with_commas(record.cycles.total)));
+  }
+}
+
+void write_results(const RunFlags& flags, const Job& job, const RunResult& result) {
+  const Uninterrupted uninterrupted;
+  const Destinations& plan = job.destinations;
+  for (size_t i = 0; i < plan.output_paths.size(); ++i) {
+    write_npy(plan.output_paths[i], result.outputs.at(plan.outputs[i]));
+  }
+  if (flags.profile) write_text_file(*flags.profile, profile_json(*job.program, result.record));
+  if (flags.trace) write_trace(*flags.trace, job, result.record);
+}
+
+ExitStatus report_outputs(const Destinations& plan, const NamedTensors& outputs,
+                          const Tolerance& tolerance) {
+  ExitStatus status = ExitStatus::Success;
+  for (size_t i = 0; i < plan.outputs.size(); ++i) {
+    const std::string& name = plan.outputs[i];
+    const HostTensor& output = outputs.at(name);
+    std::string line = fmt::format("Output '{}' {}", printable(name), to_string(output.type));
+    if (!plan.output_paths.empty()) line += " in " + plan.output_paths[i];
+    if (plan.expected.contains(name)) {
+      const Comparison comparison = compare(output, plan.expected.at(name), tolerance);
+      if (!comparison.matches) status = ExitStatus::Differs;
+      line += " " + comparison.report;
+    }
+    print_result(line + '\n');
+  }
+  return status;
+}
+
+}  // namespace
+
+ExitStatus run_command(const Arguments& arguments) {
+  Job job = prepare(arguments);
+  const RunResult result = simulate(arguments, job);
+  write_results(arguments.run, job, result);
+  print_result(run_summary(*job.program, result.record));
+  if (arguments.run.profile) print_result(fmt::format("Profile: {}\n", *arguments.run.profile));
+  if (arguments.run.trace) print_result(fmt::format("Trace: {}\n", *arguments.run.trace));
+  return report_outputs(job.destinations, result.outputs, arguments.run.tolerance);
+}
+
+}  // namespace ipusim::cli
