@@ -1,0 +1,82 @@
+#include "isa/executable.h"
+
+#include <functional>
+
+#include "support/error.h"
+#include "support/files.h"
+#include "tests/catch.h"
+
+namespace ipusim {
+namespace {
+
+/// Uses every field of the format. tests/isa/version1.ipux holds it.
+Executable sample(const Target& target = with_tiles(load_target("mk2"), 2)) {
+  const HostMapping x{
+      "x", {DType::I64, {2, 6}}, DType::I32, {{1, 0x50000, 5, {{2, -3, 3}, {3, -1, 1}}}}};
+  const HostMapping weights{"wé", {DType::F16, {}}, DType::F16, {{0, 0x50002, 0, {}}}};
+  return {
+      .target = target,
+      .blobs = {{"code", true, std::vector(8, std::byte{0x81})}, {"", false, {std::byte{7}}}},
+      .tiles = {{{{0x4c000, 0}, {0x50001, 1}}, {0x4c004}, {{0x4c000, 1}, {0x4c004, 0}}, 300}, {}},
+      .entry_points = {{"main", {0}}},
+      .streams = {{x, false, 2}},
+      .host_transfers = {{{0}}},
+      .variables = {weights},
+      .ops = {{"node", "Conv", "a plan"}},
+      .steps = {{"sum", StepKind::Compute, 0, int64_t{1} << 40}, {"write", StepKind::Host}}};
+}
+
+TEST_CASE("an executable survives saving") {
+  CHECK(deserialize(serialize(sample()), "file") == sample());
+}
+
+TEST_CASE("a saved file of version 1 still loads") {
+  const Executable loaded = deserialize(read_file("tests/isa/version1.ipux"), "file");
+  CHECK(loaded == sample(loaded.target));
+  CHECK(loaded.target.tile_bytes == 624 * 1024);
+}
+
+TEST_CASE("damage to any byte is noticed") {
+  const std::vector<std::byte> file = serialize(sample());
+  for (size_t i = 0; i < file.size(); ++i) {
+    std::vector<std::byte> damaged = file;
+    damaged[i] ^= std::byte{1} << i % 8;
+    REQUIRE_THROWS_AS(deserialize(damaged, "file"), Error);
+    REQUIRE_THROWS_AS(deserialize(std::span(file).first(i), "file"), Error);
+  }
+  std::vector<std::byte> newer = file;
+  newer[8] = std::byte{2};
+  CHECK_THROWS_WITH(deserialize(newer, "new.ipux"),
+                    contains("'new.ipux': it has format version 2"));
+}
+
+TEST_CASE("validation names what is out of range") {
+  Executable program = sample();
+  TileImage& tile = program.tiles[0];
+  HostBlock& block = program.streams[0].mapping.blocks[0];
+  const std::vector<std::pair<std::function<void()>, std::string>> cases{
+      {[&] { program.tiles.emplace_back(); }, "3 tile images for 2 tiles"},
+      {[&] { tile.segments[0].blob = 2; }, "tile 0: it refers to blob 2"},
+      {[&] { tile.segments[1].address = 0xffffffff; }, "outside memory"},
+      {[&] { tile.segments[1].address = 0x4c007; }, "before the last one ends"},
+      {[&] { tile.segments = {{0x80000, 0}}; }, "can hold code"},
+      {[&] { tile.entries[0] = 0x4c002; }, "an entry point is at 0x4c002"},
+      {[&] { tile.marks[0].step = 2; }, "step 2"},
+      {[&] { block.tile = 2; }, "stream 'x': it refers to tile 2"},
+      {[&] { block.first_element = 4; }, "elements -1 to 4"},
+      {[&] { block.first_element = 6; }, "elements 1 to 6, but there are 6"},
+      {[&] { block.address = 0xe8000 - 20; }, "outside memory"},
+      {[&] { block.loops[1].to_stride = INT64_MAX; }, "overflow"},
+      {[&] { block.loops[0] = {INT64_MAX, 0, 0}; }, "more elements than a tile can hold"},
+      {[&] { program.streams[0].slices = 5; }, "5 equal slices"},
+      {[&] { program.variables[0].device_dtype = DType::F64; }, "element type"},
+      {[&] { program.host_transfers[0].streams = {1}; }, "stream 1"},
+      {[&] { program.steps[0].op = 1; }, "step 'sum': it refers to op 1"},
+  };
+  const size_t index = GENERATE_COPY(range<size_t>(0, cases.size()));
+  cases[index].first();
+  CHECK_THROWS_WITH(validate(program), contains(cases[index].second));
+}
+
+}  // namespace
+}  // namespace ipusim
