@@ -1,5 +1,6 @@
 add_library(ipusim_test_main STATIC catch_main.cpp)
 target_link_libraries(ipusim_test_main PUBLIC Catch2::Catch2)
+target_include_directories(ipusim_test_main PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(ipusim_test_main PRIVATE -O0)
 
 ipusim_suite(support ipusim_support PkgConfig::MPFR)
