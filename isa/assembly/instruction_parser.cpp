@@ -113,22 +113,12 @@ std::string describe_form(const Instruction& row) {
   return fmt::format("\n  {} {}", row.mnemonic, fmt::join(operands, ", "));
 }
 
-Operand zero_register(OperandKind kind, const Token& token) {
-  return {token, Register{kind, kZeroRegister}};
-}
-
-/// Rewrites `nop`, `fnop` and `mov` as the `or` that each stands for.
-void expand_alias(const Token& token, std::string& mnemonic, std::vector<Operand>& operands) {
-  if ((mnemonic == "nop" || mnemonic == "fnop") && operands.empty()) {
-    operands.assign(3,
-                    zero_register(mnemonic == "nop" ? OperandKind::Main : OperandKind::Aux, token));
-    mnemonic = "or";
-  } else if (mnemonic == "mov" && operands.size() == 2 && operands[1].named_register) {
-    operands.push_back(zero_register(operands[1].named_register->kind, token));
-    mnemonic = "or";
-  } else if (mnemonic == "mov") {
+/// `mov` is an `or` with zero.
+void expand_mov(const Token& token, std::vector<Operand>& operands) {
+  if (operands.size() != 2 || !operands[1].named_register) {
     fail_at(token.at, "'mov' takes two registers; 'setzi' loads a number");
   }
+  operands.push_back({token, Register{operands[1].named_register->kind, kZeroRegister}});
 }
 
 }  // namespace
@@ -143,7 +133,10 @@ ParsedInstruction parse_instruction(TokenStream& tokens) {
       operands.push_back(parse_operand(tokens));
     } while (tokens.accept(","));
   }
-  expand_alias(token, mnemonic, operands);
+  if (mnemonic == "mov") {
+    mnemonic = "or";
+    expand_mov(token, operands);
+  }
 
   for (const Instruction& row : instruction_table()) {
     if (row.mnemonic != mnemonic) continue;

@@ -1,7 +1,6 @@
 #include "isa/assembly/tile_assembler.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include "isa/exchange_limits.h"
@@ -13,10 +12,7 @@ namespace {
 constexpr int64_t kMostHostTransfers = 1 << 16;
 constexpr int64_t kWidestAccessBytes = 16;
 
-uint32_t nop_word() {
-  constexpr std::array kKinds{OperandKind::Main, OperandKind::Main, OperandKind::Main};
-  return encode(*find_instruction("or", kKinds), {kZeroRegister, kZeroRegister, kZeroRegister});
-}
+uint32_t nop_word() { return encode(*find_instruction("nop", {}), {}); }
 
 class TileAssembler {
  public:

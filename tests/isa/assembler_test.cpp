@@ -118,6 +118,11 @@ TEST_CASE("case, tabs, comments and line ends change nothing") {
         assembled(".entry\nadd $m0, $m15, 16\nsync local\n"));
 }
 
+TEST_CASE("mov and the padding of code stand for real instructions") {
+  CHECK(assembled("mov $a0, $a1; .align 8; mov $m0, $m1") ==
+        assembled("or $a0, $a1, $a15; nop; or $m0, $m1, $m15"));
+}
+
 TEST_CASE("a tile's listing assembles to the same image") {
   const Executable program =
       assembled(read_text_file("examples/assembly/ring_add.s") + ".byte 1, 2, 3, 4, 5");
