@@ -10,7 +10,7 @@
 namespace ipusim {
 namespace {
 
-float float_max(const float* x) {
+double float_max(const double* x) {
   if (std::isnan(x[0]) || std::isnan(x[1])) return NAN;
   if (x[0] == x[1]) return std::signbit(x[0]) ? x[1] : x[0];
   return std::max(x[0], x[1]);
@@ -26,14 +26,14 @@ using Row = std::pair<ElementwiseOp, ElementwiseRule>;
 constexpr std::array kRules{
     Row{ElementwiseOp::Cast, {"cast", 1}},
     Row{ElementwiseOp::Add,
-        {"add", 2, [](const float* x) { return x[0] + x[1]; },
+        {"add", 2, true, [](const double* x) { return x[0] + x[1]; },
          [](const WideInt* x) { return x[0] + x[1]; }}},
     Row{ElementwiseOp::Mul,
-        {"mul", 2, [](const float* x) { return x[0] * x[1]; }, wrapping_product}},
+        {"mul", 2, true, [](const double* x) { return x[0] * x[1]; }, wrapping_product}},
     Row{ElementwiseOp::Max,
-        {"max", 2, float_max, [](const WideInt* x) { return std::max(x[0], x[1]); }}},
+        {"max", 2, false, float_max, [](const WideInt* x) { return std::max(x[0], x[1]); }}},
     Row{ElementwiseOp::BitAnd,
-        {"bit_and", 2, nullptr, [](const WideInt* x) { return x[0] & x[1]; }}},
+        {"bit_and", 2, false, nullptr, [](const WideInt* x) { return x[0] & x[1]; }}},
 };
 
 }  // namespace

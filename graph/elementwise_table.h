@@ -11,7 +11,8 @@ namespace ipusim {
 struct ElementwiseRule {
   std::string_view name;
   int arity = 0;
-  float (*on_floats)(const float* operands) = nullptr;
+  bool can_overflow = false;  ///< if not, the result is within its operands' range
+  double (*on_floats)(const double* operands) = nullptr;      ///< rounded to its type afterwards
   WideInt (*on_integers)(const WideInt* operands) = nullptr;  ///< wrapped to its type afterwards
 };
 

@@ -11,44 +11,49 @@ namespace ipusim {
 namespace {
 
 /// As the tile's arithmetic reads and writes f32: denormals are zero, and there is one NaN.
-float canonical(float value) {
+float tile_float(double value) {
+  constexpr double kRoundsToSmallestNormal = 0x1p-126 - 0x1p-151;
   if (std::isnan(value)) return std::bit_cast<float>(kFloatNan);
-  const auto bits = std::bit_cast<uint32_t>(value);
-  return (bits & kFloatInfinity) == 0 ? std::bit_cast<float>(bits & kFloatSign) : value;
+  if (std::fabs(value) < kRoundsToSmallestNormal) return std::signbit(value) ? -0.0F : 0.0F;
+  return static_cast<float>(value);
 }
 
-float load_float(const HostTensor& x, int64_t index) {
-  if (x.type.dtype == DType::F16) return canonical(half_to_float(x.as<uint16_t>()[index]));
-  if (x.type.dtype == DType::F32) return canonical(x.as<float>()[index]);
-  return canonical(static_cast<float>(x.as<double>()[index]));
+double load_float(const HostTensor& x, int64_t index) {
+  if (x.type.dtype == DType::F16) return half_to_float(x.as<uint16_t>()[index]);
+  if (x.type.dtype == DType::F32) return tile_float(x.as<float>()[index]);
+  return tile_float(static_cast<float>(x.as<double>()[index]));
 }
 
-uint16_t saturated_half(float value) {
-  const uint16_t half = float_to_half(value);
-  const bool overflowed = std::isfinite(value) && (half & ~kHalfSign) == kHalfInfinity;
-  return overflowed ? overflowed_half(value < 0, HalfOverflow::Saturate) : half;
-}
-
-void store_float(HostTensor& x, int64_t index, float value) {
-  value = canonical(value);
-  if (x.type.dtype == DType::F16) x.as<uint16_t>()[index] = saturated_half(value);
+/// To f16 arithmetic an infinity is an overflow like any other, and it saturates.
+void store_float(HostTensor& x, int64_t index, double exact) {
+  const float value = tile_float(exact);
   if (x.type.dtype == DType::F32) x.as<float>()[index] = value;
   if (x.type.dtype == DType::F64) x.as<double>()[index] = value;
+  if (x.type.dtype == DType::F16) {
+    const float largest = half_to_float(kHalfMax);
+    x.as<uint16_t>()[index] = float_to_half(std::clamp(value, -largest, largest));
+  }
+}
+
+/// For a cast or a choice between operands, which keep an infinity.
+void store_keeping_infinity(HostTensor& x, int64_t index, double value) {
+  if (x.type.dtype != DType::F16 || !std::isinf(value)) return store_float(x, index, value);
+  x.as<uint16_t>()[index] = float_to_half(static_cast<float>(value));
 }
 
 /// Towards zero, saturating, with 0 for NaN. Narrow types go by way of i32.
-WideInt float_to_integer(float value, DType dtype) {
+WideInt float_to_integer(double value, DType dtype) {
   if (dtype == DType::Bool) return value != 0 ? 1 : 0;
   if (std::isnan(value)) return 0;
   const IntegerRange range = integer_range(size_of(dtype) < 4 ? DType::I32 : dtype);
-  const auto whole = static_cast<WideInt>(std::clamp(value, -0x1p100F, 0x1p100F));
+  const auto whole = static_cast<WideInt>(std::clamp(value, -0x1p100, 0x1p100));
   return std::clamp(whole, range.lowest, range.highest);
 }
 
 void cast_element(const HostTensor& from, HostTensor& to, int64_t index) {
   if (is_float(from.type.dtype)) {
-    const float value = load_float(from, index);
-    if (is_float(to.type.dtype)) return store_float(to, index, value);
+    const double value = load_float(from, index);
+    if (is_float(to.type.dtype)) return store_keeping_infinity(to, index, value);
     return store_integer(to, index, float_to_integer(value, to.type.dtype));
   }
   const WideInt value = load_integer(from, index);
@@ -87,7 +92,8 @@ HostTensor host_elementwise(ElementwiseOp op, const std::vector<HostTensor>& ope
   const ElementwiseRule& rule = elementwise_rule(op);
   HostTensor values = HostTensor::zeros(result);
   if (is_float(result.dtype)) {
-    apply(rule.on_floats, load_float, store_float, operands, values);
+    apply(rule.on_floats, load_float, rule.can_overflow ? store_float : store_keeping_infinity,
+          operands, values);
   } else {
     apply(rule.on_integers, load_integer, store_integer, operands, values);
   }

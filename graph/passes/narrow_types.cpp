@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "graph/elementwise_table.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewrite.h"
 #include "graph/scalars.h"
@@ -39,7 +40,7 @@ ValueId narrow_constant(GraphBuilder& builder, const prim::Constant& constant,
 /// Whether the results can leave their operands' range.
 bool can_overflow(const Primitive& primitive) {
   if (const auto* elementwise = std::get_if<prim::Elementwise>(&primitive)) {
-    return elementwise->op != ElementwiseOp::Max;
+    return elementwise_rule(elementwise->op).can_overflow;
   }
   return std::holds_alternative<prim::Reduce>(primitive);
 }
