@@ -1,0 +1,97 @@
+// Hand-timed exchanges between neighbours on Mk2: a word is stored 24 cycles after it is sent,
+// and passes the multiplexer 52 cycles before that. The barrier opens in cycle 151.
+#include <fmt/core.h>
+
+#include "tests/catch.h"
+#include "tests/sim/programs.h"
+
+using namespace ipusim;
+
+namespace {
+
+/// Tile 0 sends 1, 2, 3, 4 from 30 cycles after the barrier, so they arrive from 54.
+std::string with_receiver(const std::string& exchange, const std::string& tiles = "1") {
+  return fmt::format(R"(
+    .tiles 0
+      sync internal
+      delay 29
+      send 4, words
+      sync receive
+      exitz $m15
+    .data
+      words: .word 1, 2, 3, 4
+    .tiles {}
+    start:
+      sync internal
+      {}
+      exitz $m15
+    .interleaved
+      inbox: .zero 16
+      .variable inbox, i32[4], inbox
+  )",
+                     tiles, exchange);
+}
+
+std::vector<int32_t> received(const std::string& exchange, const Target& target = small_chip(4)) {
+  Device device(program(with_receiver(exchange), target));
+  device.run({});
+  return values_of(device.read_variable("inbox"));
+}
+
+using Words = std::vector<int32_t>;
+
+}  // namespace
+
+TEST_CASE("a transfer takes the cycles worked out on paper") {
+  Device device(
+      program(with_receiver("delayxpic 1, 0; delaypic 51, inbox; delay 3; sync receive")));
+  const CycleCounts cycles = device.run({}).record.cycles;
+  CHECK(values_of(device.read_variable("inbox")) == Words{1, 2, 3, 4});
+  CHECK(cycles == CycleCounts{.total = 211, .compute = 2, .exchange = 59, .sync = 150});
+}
+
+TEST_CASE("a mistimed receiver gets the wrong words") {
+  // The multiplexer a cycle late, then off a cycle early.
+  CHECK(received("delayxpic 2, 0; delaypic 0, inbox; delay 99; sync receive") == Words{2, 3, 4, 0});
+  CHECK(received("delayxpic 1, 0; delayxpic 2, NO_SOURCE; delaypic 0, inbox; delay 99;"
+                 "sync receive") == Words{1, 2, 3, 0});
+  // The exchange ended two cycles early, and the wrong sender.
+  CHECK(received("delayxpic 1, 0; delaypic 51, inbox; delay 1; sync receive") == Words{1, 2, 0, 0});
+  CHECK(received("delayxpic 1, 2; delaypic 0, inbox; delay 99; sync receive") == Words{0, 0, 0, 0});
+}
+
+TEST_CASE("the pointer can move in the middle of a send") {
+  CHECK(received("delayxpic 1, 0; delaypic 51, inbox + 8; delaypic 1, inbox; delay 1;"
+                 "sync receive") == Words{3, 4, 1, 2});
+}
+
+TEST_CASE("the width of the fabric sets how many words a cycle carries") {
+  const std::string two_cycles = "delayxpic 1, 0; delaypic 51, inbox; delay 1; sync receive";
+  Target target = small_chip(4);
+  target.exchange_bytes_per_cycle = 8;
+  CHECK(received(two_cycles, target) == Words{1, 2, 3, 4});
+  target.exchange_bytes_per_cycle = 2;
+  CHECK(received(two_cycles, target) == Words{1, 0, 0, 0});
+}
+
+TEST_CASE("a word that has nowhere to go is a fault") {
+  const auto fault = [](const std::string& exchange) {
+    return fault_of(with_receiver(exchange + "; delay 99; sync receive"));
+  };
+  CHECK_THAT(fault("delayxpic 1, 0"),
+             contains("exchange clash on tile 1, supervisor, at cycle 205") &&
+                 contains("before the receive pointer is set"));
+  CHECK_THAT(fault("delayxpic 1, 0; delaypic 0, start"),
+             contains("bad address on tile 1") && contains("`delaypic 0,"));
+  CHECK_THAT(fault("delayxpic 1, 0; delaypic 0, 0xe8000 - 8"),
+             contains("at cycle 207") && contains("for 0xe8000"));
+  CHECK_THAT(fault("delayxpic 1, 0; delaypic 0, 0x1ffff0"), contains("for 0x1ffff0"));
+  CHECK_THAT(fault("delayxpic 1, 0; delaypic 0, inbox; send 1, inbox + 12"),
+             contains("at cycle 208") && contains("which this tile sends"));
+  CHECK_THAT(fault("delayxpic 1, 4"), contains("bad operand on tile 1"));
+}
+
+TEST_CASE("an exchange ends once, and before the next barrier") {
+  CHECK_THAT(fault_of(with_receiver("delayxpic 1, 3")), contains("put `sync receive`"));
+  CHECK_THAT(fault_of(with_receiver("sync receive; sync receive")), contains("needs a barrier"));
+}
