@@ -1,5 +1,9 @@
 #include "sim/core/exchange_recorder.h"
 
+#include <algorithm>
+
+#include "isa/instruction.h"
+
 namespace ipusim {
 namespace {
 
@@ -62,6 +66,12 @@ void ExchangeRecorder::take_part() {
     raise_fault(kClash, "an exchange must follow a barrier, with no store or launch in between");
   }
   phase_ = Phase::Exchanging;
+  // Only a loop gets this far, and an endless one would fill the host's memory with events.
+  const size_t most =
+      (tile_.target.interleaved_base - tile_.target.memory_base) / kInstructionBytes;
+  if (std::max(events_.sends.size(), events_.muxes.size() + events_.pointers.size()) > most) {
+    raise_fault(kClash, "the exchange has not ended after {} instructions", most);
+  }
 }
 
 }  // namespace ipusim
