@@ -21,8 +21,8 @@ struct MuxEvent {
   uint32_t pc = 0;
 };
 
-/// The first word that arrives in or after `cycle` goes to `address`. The fabric must check that
-/// all it stores lies between TileCore::writable_base() and the end of memory.
+/// The first word that arrives in or after `cycle` goes to `address`. That is writable, but
+/// the words after it may run past the end of memory.
 struct PointerEvent {
   int64_t cycle = 0;
   uint32_t address = 0;

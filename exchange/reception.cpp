@@ -82,14 +82,7 @@ class Reception {
 
   /// Takes the words from one source that arrive from cycle `from` up to `until`.
   void listen(const MuxEvent& mux, int64_t from, int64_t until) {
-    if (mux.source == kNoSourceTile) return;
-    if (mux.source >= sides_.size()) {
-      fault_ = {
-          FaultKind::BadOperand, mux.cycle, mux.pc,
-          fmt::format("it listens to tile {}, but the last is {}", mux.source, sides_.size() - 1)};
-      return;
-    }
-    if (!sides_[mux.source].events) return;
+    if (mux.source == kNoSourceTile || !sides_[mux.source].events) return;
     const std::vector<SendEvent>& sends = sides_[mux.source].events->sends;
     const int latency = topology_.latency(mux.source, tile_);
     auto send = std::ranges::upper_bound(sends, from - latency, {}, &SendEvent::cycle);
@@ -121,7 +114,6 @@ class Reception {
   }
 
   int64_t first_forbidden_address() const {
-    if (address_ < side_.writable_base) return address_;
     const auto sent = std::ranges::upper_bound(sent_, address_, {}, &AddressRange::end);
     return std::max(address_, sent != sent_.end() ? sent->begin : int64_t{target_.memory_end()});
   }
@@ -144,10 +136,8 @@ class Reception {
     };
     if (!pointer_) {
       report(FaultKind::ExchangeClash, "before the receive pointer is set");
-    } else if (address_ < side_.writable_base || address_ >= target_.memory_end()) {
-      report(FaultKind::BadAddress,
-             fmt::format("for {:#x}, but writable memory runs from {:#x} to {:#x}", address_,
-                         side_.writable_base, target_.memory_end()));
+    } else if (address_ >= target_.memory_end()) {
+      report(FaultKind::BadAddress, fmt::format("for {:#x}, past the end of memory", address_));
     } else {
       report(FaultKind::ExchangeClash,
              fmt::format("for {:#x}, which this tile sends in the same exchange", address_));

@@ -18,8 +18,7 @@ namespace ipusim {
 struct ExchangeSide {
   const ExchangeEvents* events = nullptr;  ///< null if it takes no part
   std::byte* memory = nullptr;             ///< at Target::memory_base
-  uint32_t writable_base = 0;
-  int64_t end = 0;  ///< words that arrive in this cycle or later are lost
+  int64_t end = 0;                         ///< words that arrive in this cycle or later are lost
 };
 
 struct ReceiveFault {

@@ -27,7 +27,6 @@ void Tile::start(uint32_t entry_point, TileLog& log) {
   core_->start(executable_.tiles[index_].entries[entry_point], 0);
   log_ = &log;
   state_ = State::Running;
-  has_exchanged_ = false;
   step_.reset();
 }
 
@@ -35,7 +34,6 @@ void Tile::leave_barrier(int64_t cycle) {
   if (state_ != State::Resting) return;
   core_->resume(cycle);
   state_ = State::Running;
-  has_exchanged_ = false;
 }
 
 void Tile::leave_exchange() {
@@ -43,7 +41,6 @@ void Tile::leave_exchange() {
   log_->end_exchange(stop_.cycle + 1);
   core_->resume(stop_.cycle + 1);
   state_ = State::Running;
-  has_exchanged_ = true;
 }
 
 void Tile::advance(int64_t cycle_limit) {
@@ -58,15 +55,12 @@ void Tile::advance(int64_t cycle_limit) {
       break;
     case StopReason::SyncReceive:
       state_ = State::Receiving;
-      if (has_exchanged_) {
-        fail_to_receive({FaultKind::ExchangeClash, stop_.cycle, stop_.pc,
-                         "a second exchange needs a barrier before it"});
-      }
       break;
     case StopReason::SyncInternal:
     case StopReason::SyncHost:
     case StopReason::End:
-      come_to_rest();
+      state_ = State::Resting;
+      log_->arrive(stop_.cycle + 1);
       break;
   }
 }
@@ -82,15 +76,6 @@ void Tile::log_marks() {
   core_->passed_marks().clear();
 }
 
-void Tile::come_to_rest() {
-  state_ = State::Resting;
-  log_->arrive(stop_.cycle + 1);
-  if (is_exchanging()) {
-    fail_to_receive({FaultKind::ExchangeClash, stop_.cycle, stop_.pc,
-                     "its exchange has not ended; put `sync receive` after the last transfer"});
-  }
-}
-
 void Tile::set_fault(TileFault fault) {
   if (state_ == State::Faulted && fault_.cycle <= fault.cycle) return;
   fault_ = std::move(fault);
@@ -99,7 +84,7 @@ void Tile::set_fault(TileFault fault) {
 
 ExchangeSide Tile::exchange_side() {
   if (!is_exchanging()) return {};
-  return {&core_->exchange_events(), memory_.data(), core_->writable_base(), cycle()};
+  return {&core_->exchange_events(), memory_.data(), cycle()};
 }
 
 void Tile::fail_to_receive(ReceiveFault fault) {

@@ -57,7 +57,6 @@ class Tile final : public sc_core::sc_module, public FabricClient, public SyncCl
 
  private:
   void log_marks();
-  void come_to_rest();
   void set_fault(TileFault fault);
 
   const Executable& executable_;
@@ -66,7 +65,6 @@ class Tile final : public sc_core::sc_module, public FabricClient, public SyncCl
   std::optional<TileCore> core_;
   TileLog* log_ = nullptr;
   State state_ = State::Unused;
-  bool has_exchanged_ = false;  ///< since the last barrier
   TileStop stop_;
   std::optional<uint32_t> step_;
   TileFault fault_;

@@ -85,13 +85,16 @@ TEST_CASE("a word that has nowhere to go is a fault") {
              contains("bad address on tile 1") && contains("`delaypic 0,"));
   CHECK_THAT(fault("delayxpic 1, 0; delaypic 0, 0xe8000 - 8"),
              contains("at cycle 207") && contains("for 0xe8000"));
-  CHECK_THAT(fault("delayxpic 1, 0; delaypic 0, 0x1ffff0"), contains("for 0x1ffff0"));
+  CHECK_THAT(fault("delayxpic 1, 0; delaypic 0, 0x1ffff0"), contains("0x1ffff0"));
   CHECK_THAT(fault("delayxpic 1, 0; delaypic 0, inbox; send 1, inbox + 12"),
              contains("at cycle 208") && contains("which this tile sends"));
   CHECK_THAT(fault("delayxpic 1, 4"), contains("bad operand on tile 1"));
 }
 
 TEST_CASE("an exchange ends once, and before the next barrier") {
-  CHECK_THAT(fault_of(with_receiver("delayxpic 1, 3")), contains("put `sync receive`"));
-  CHECK_THAT(fault_of(with_receiver("sync receive; sync receive")), contains("needs a barrier"));
+  CHECK_THAT(fault_of(with_receiver("delayxpic 1, 3")), contains("'sync receive' first"));
+  CHECK_THAT(fault_of(with_receiver("sync receive; sync receive")),
+             contains("must follow a barrier"));
+  CHECK_THAT(fault_of(with_receiver("again: delayxpic 0, 3; bri again")),
+             contains("has not ended"));
 }
