@@ -141,9 +141,10 @@ void write_trace(const std::string& path, const Job& job, const RunRecord& recor
   const std::vector<int> tiles = job.destinations.traced_tiles.value_or(sample_tiles(record));
   write_text_file(path, trace_json(job.program->target, record, tiles));
   if (record.sliced_cycles < record.cycles.total) {
-    print_diagnostic("warning", fmt::format("the trace is full, and ends at cycle {} of {}",
-                                            with_commas(record.sliced_cycles),
-                                            with_commas(record.cycles.total)));
+    print_diagnostic(
+        "warning",
+        fmt::format("the trace is full: its tile tracks end at cycle {} of {}",
+                    with_commas(record.sliced_cycles), with_commas(record.cycles.total)));
   }
 }
 

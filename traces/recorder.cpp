@@ -11,8 +11,9 @@ namespace {
 /// Beyond this many marks in a superstep, a tile must be looping over them.
 constexpr size_t kMostStretches = 4096;
 
-/// About 100 MB.
-constexpr size_t kMostSlices = size_t{1} << 22;
+/// These keep the record to about 100 MB, and a trace to what a viewer can open.
+constexpr size_t kMostTileSlices = size_t{1} << 22;
+constexpr size_t kMostPathSlices = size_t{1} << 18;
 
 class TileSet {
  public:
@@ -93,7 +94,8 @@ class Recorder::Totals {
       : executable_(executable),
         steps_(executable.steps.size() + kUnmarked.size()),
         announced_(executable.tiles.size()),
-        keeping_slices_(keep_slices) {
+        slicing_path_(keep_slices),
+        slicing_tiles_(keep_slices) {
     record_.tiles.resize(executable.tiles.size());
   }
 
@@ -105,7 +107,7 @@ class Recorder::Totals {
     const int64_t begin = host_end_.value_or(start_);
     const int64_t arrival = last == logs.end() ? begin : std::max(last->arrival_, begin);
     const int64_t end = release.value_or(arrival);
-    keeping_slices_ = keeping_slices_ && std::ranges::none_of(logs, &TileLog::folded_);
+    limit_slices(logs);
 
     const size_t critical = last - logs.begin();
     if (critical < logs.size()) open_barrier(critical);
@@ -116,11 +118,8 @@ class Recorder::Totals {
     }
     close_steps();
 
-    if (keeping_slices_) {
-      keep(record_.critical_path, {arrival, end - arrival});
-      record_.sliced_cycles = end;
-      keeping_slices_ = slice_count_ < kMostSlices;
-    }
+    keep_on_path({arrival, end - arrival});
+    if (slicing_tiles_) record_.sliced_cycles = end;
     barrier_cycles_ = end - arrival;
     record_.cycles.sync += barrier_cycles_;
     ++record_.supersteps;
@@ -184,7 +183,7 @@ class Recorder::Totals {
     const int64_t compute_start = add_exchange(place, log);
     const int64_t arrival = std::max(log.arrival_, compute_start);
     add_compute(place, log, compute_start, arrival);
-    if (keeping_slices_) keep(record_.tiles[place.tile].slices, {arrival, end - arrival});
+    keep_on_tile(place.tile, {arrival, end - arrival});
 
     for (const uint32_t step : ran_on_tile_) {
       StepTotal& total = steps_[step];
@@ -204,7 +203,7 @@ class Recorder::Totals {
       steps_[*step].tiles.insert(place.tile);
       slice.step = static_cast<int32_t>(*step);
     }
-    if (keeping_slices_) keep(record_.tiles[place.tile].slices, slice);
+    keep_on_tile(place.tile, slice);
   }
 
   /// Returns when the tile was free to compute.
@@ -250,7 +249,7 @@ class Recorder::Totals {
     TileRecord& tile = record_.tiles[place.tile];
     const bool is_compute = label(work.step).kind == StepKind::Compute;
     (is_compute ? tile.compute_cycles : tile.exchange_cycles) += work.cycles;
-    if (keeping_slices_) keep(tile.slices, slice);
+    keep_on_tile(place.tile, slice);
     if (place.critical) {
       tile.critical_cycles += work.cycles;
       add_to_critical_path(slice);
@@ -270,7 +269,7 @@ class Recorder::Totals {
         record_.cycles.host += slice.cycles;
         break;
     }
-    if (keeping_slices_) keep(record_.critical_path, slice);
+    keep_on_path(slice);
   }
 
   StepTotal& touch(uint32_t step, int64_t cycle) {
@@ -297,10 +296,21 @@ class Recorder::Totals {
     ran_now_.clear();
   }
 
-  void keep(std::vector<Slice>& track, const Slice& slice) {
-    if (slice.cycles == 0) return;
-    track.push_back(slice);
-    ++slice_count_;
+  /// Tracks end between supersteps. The critical path is cheap, so it outlasts the tiles'.
+  void limit_slices(const std::vector<TileLog>& logs) {
+    slicing_path_ = slicing_path_ && record_.critical_path.size() < kMostPathSlices &&
+                    std::ranges::none_of(logs, &TileLog::folded_);
+    slicing_tiles_ = slicing_tiles_ && slicing_path_ && tile_slices_ < kMostTileSlices;
+  }
+
+  void keep_on_path(const Slice& slice) {
+    if (slicing_path_ && slice.cycles > 0) record_.critical_path.push_back(slice);
+  }
+
+  void keep_on_tile(size_t tile, const Slice& slice) {
+    if (!slicing_tiles_ || slice.cycles == 0) return;
+    record_.tiles[tile].slices.push_back(slice);
+    ++tile_slices_;
   }
 
   /// Slices come to refer to the list, which holds only the steps that ran.
@@ -349,8 +359,9 @@ class Recorder::Totals {
   std::vector<StepTotal> steps_;
   std::vector<std::optional<uint32_t>> announced_;  ///< by each tile, for after the barrier
   std::vector<uint32_t> ran_;
-  bool keeping_slices_;
-  size_t slice_count_ = 0;
+  bool slicing_path_;
+  bool slicing_tiles_;
+  size_t tile_slices_ = 0;
 
   // The superstep in hand.
   int64_t start_ = 0;

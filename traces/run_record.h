@@ -73,7 +73,7 @@ struct RunRecord {
 
   // Slices are kept only on request, and only up to a limit.
   std::vector<Slice> critical_path;
-  int64_t sliced_cycles = 0;  ///< the slices cover the run up to this cycle
+  int64_t sliced_cycles = 0;  ///< every track covers the run up to this cycle
 
   bool operator==(const RunRecord&) const = default;
 };

@@ -16,6 +16,7 @@ namespace {
 
 constexpr int kTraceVersion = 1;
 constexpr size_t kSampledTiles = 16;
+constexpr int64_t kIdleRatio = 16;
 constexpr int kProgramTrack = 0;  ///< tile n is track n + 1
 
 std::string json_string(std::string_view text) {
@@ -115,9 +116,12 @@ int take_tile(std::string_view& text, int tile_count) {
 }  // namespace
 
 std::vector<int> sample_tiles(const RunRecord& record) {
+  // Even an idle tile spends a few cycles on each barrier.
+  const int64_t idle =
+      busy_cycles(*std::ranges::max_element(record.tiles, {}, busy_cycles)) / kIdleRatio;
   std::vector<int> working;
   for (int tile = 0; tile < std::ssize(record.tiles); ++tile) {
-    if (busy_cycles(record.tiles[tile]) > 0) working.push_back(tile);
+    if (busy_cycles(record.tiles[tile]) > idle) working.push_back(tile);
   }
   const auto highest = [&](auto measure) {
     return static_cast<int>(std::ranges::max_element(record.tiles, {}, measure) -

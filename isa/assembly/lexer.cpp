@@ -33,6 +33,7 @@ class Lexer {
     if (is_letter(c) || (c == '.' && is_letter(look(1)))) return cut(TokenKind::Name, word_end(1));
     if (std::ranges::count(kPairs, rest_.substr(0, 2)) > 0) return cut(TokenKind::Punctuation, 2);
     if (kSingles.find(c) != std::string_view::npos) return cut(TokenKind::Punctuation, 1);
+    if (static_cast<uint8_t>(c) < ' ') fail_at(at_, "unexpected control character {:#04x}", int{c});
     size_t length = 1;
     while (length < 4 && continues_character(look(length))) ++length;
     fail_at(at_, "unexpected character '{}'", printable(rest_.substr(0, length)));

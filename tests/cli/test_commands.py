@@ -39,6 +39,8 @@ def test_targets_are_listed_and_printed():
     assert json.loads(printed)["tiles"] == 1216
     Path("mine.json").write_text(printed)
     assert succeed("targets", "mine.json").stdout == printed
+    Path("mine.json").write_text(printed, "utf-16", newline="\r\n")  # as PowerShell redirects it
+    assert succeed("targets", "mine.json").stdout == printed
     assert_refusal(ipusim("targets", "mk3"), "mk3", "mk2")
 
 

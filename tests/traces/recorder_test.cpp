@@ -109,6 +109,19 @@ TEST_CASE("a step in a loop is one entry") {
   CHECK(record.sliced_cycles == (with_barriers ? 10 * kTrips : 0));
 }
 
+TEST_CASE("slices are capped, and the critical path outlasts the tiles") {
+  constexpr int kTiles = 1024;
+  const Executable program = labelled_program(kTiles);
+  Recorder recorder(program, true);
+  for (int64_t cycle = 0; cycle < 2 * 3000; cycle += 2) {
+    for (int tile = 0; tile < kTiles; ++tile) recorder.tile(tile).arrive(cycle + 1);
+    recorder.end_superstep(cycle + 2);
+  }
+  const RunRecord record = recorder.finish(0);
+  CHECK(record.sliced_cycles == (1 << 22) / kTiles);  // each slice is one cycle
+  CHECK(record.critical_path.size() == 6000);
+}
+
 TEST_CASE("the trace and the profile are JSON whatever the names") {
   const Executable program = labelled_program(3);
   const RunRecord record = small_run(program);
