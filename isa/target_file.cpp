@@ -11,6 +11,7 @@
 #include "isa/target.h"
 #include "isa/target_fields.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ipusim {
 namespace {
@@ -133,7 +134,7 @@ Target load_target(const std::string& name_or_path) {
   if (text.size() > kLargestFile) {
     fail("target {}: over {} bytes, too long for a target file", name_or_path, kLargestFile);
   }
-  return parse_target(text, name_or_path);
+  return parse_target(normalize_text(text), name_or_path);
 }
 
 std::string to_json(const Target& target) {
