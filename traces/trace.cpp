@@ -121,7 +121,8 @@ std::vector<int> sample_tiles(const RunRecord& record) {
       busy_cycles(*std::ranges::max_element(record.tiles, {}, busy_cycles)) / kIdleRatio;
   std::vector<int> working;
   for (int tile = 0; tile < std::ssize(record.tiles); ++tile) {
-    if (busy_cycles(record.tiles[tile]) > idle) working.push_back(tile);
+    if (busy_cycles(record.tiles[tile]) > idle || record.tiles.size() <= kSampledTiles)
+      working.push_back(tile);
   }
   const auto highest = [&](auto measure) {
     return static_cast<int>(std::ranges::max_element(record.tiles, {}, measure) -
