@@ -58,6 +58,8 @@ class Lowering {
  private:
   const Node& producer(ValueId value) const { return graph_.nodes[graph_.values[value].node]; }
   DistributedTensor apply_view(const Node& node) const;
+  void spread(ValueId value);
+  uint32_t add_stream(const Port& port, const DistributedTensor& tensor, bool is_input);
   void fill(const HostTensor& constant, const DistributedTensor& tensor);
 
   const Graph& graph_;

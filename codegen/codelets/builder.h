@@ -43,6 +43,10 @@ inline constexpr Operand kAuxZero{OperandKind::Aux, kZeroRegister};
 inline constexpr Operand kAuxZeroPair{OperandKind::AuxPair, kZeroRegister - 1};
 inline constexpr Operand kVertexBase{OperandKind::Main, kVertexBaseRegister};
 
+/// `setzi` gives a register its low bits, and `orhi` the rest.
+inline constexpr uint32_t kSetziBits = 20;
+inline constexpr uint32_t kSetziMask = (1U << kSetziBits) - 1;
+
 /// An instruction of the table with its operands.
 struct Operation {
   Operation(std::string_view mnemonic, std::initializer_list<Operand> operands);

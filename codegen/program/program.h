@@ -127,6 +127,9 @@ class Program {
   /// The steps and variables added from now on belong to ops[op], and are named after it.
   void work_on(int32_t op) { current_op_ = op; }
   int32_t current_op() const { return current_op_; }
+  std::string op_name() const;
+  /// Tells the profile's readers how the op, or one more of its primitives, is mapped.
+  void note_plan(const std::string& plan);
 
   /// A name for variables, such as "conv1/partials" for "partials".
   int32_t add_label(const std::string& role);

@@ -1,0 +1,193 @@
+#include "codegen/link/link.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "codegen/link/allocation.h"
+#include "codegen/link/fit.h"
+#include "codegen/link/tile_code.h"
+#include "support/thread_pool.h"
+
+namespace ipusim {
+namespace {
+
+std::vector<std::byte> bytes_of(const std::vector<uint32_t>& words) {
+  const auto bytes = std::as_bytes(std::span(words));
+  return {bytes.begin(), bytes.end()};
+}
+
+class Linker {
+ public:
+  explicit Linker(const Program& program)
+      : program_(program),
+        allocation_(allocate_memory(program)),
+        vertices_(program.target.tiles),
+        overheads_(program.target.tiles),
+        steps_(program.steps.size()) {}
+
+  Executable link(const std::function<void(double)>& progress) {
+    executable_.target = program_.target;
+    executable_.ops = program_.ops;
+    sort_vertices();
+    // Addresses outside the memory cannot be encoded, so data that is too large stops here.
+    require_fit(program_, allocation_, overheads_);
+    link_streams();
+    label_steps();
+    schedule_exchanges(progress);
+    const std::vector<TileCode> code = write_code();
+    require_fit(program_, allocation_, overheads_);
+    for (size_t tile = 0; tile < code.size(); ++tile) add_image(tile, code[tile]);
+    return std::move(executable_);
+  }
+
+ private:
+  void sort_vertices() {
+    for (uint32_t step = 0; step < program_.steps.size(); ++step) {
+      if (const auto* set = std::get_if<ComputeSet>(&program_.steps[step].action)) {
+        for (const Vertex& vertex : set->vertices) vertices_[vertex.tile].push_back({step, &vertex});
+      }
+    }
+    for (size_t tile = 0; tile < vertices_.size(); ++tile) {
+      overheads_[tile].state_bytes = state_bytes(program_, vertices_[tile]);
+    }
+  }
+
+  HostMapping resolve(const UnlinkedMapping& unlinked) const {
+    HostMapping mapping = unlinked.mapping;
+    for (size_t i = 0; i < mapping.blocks.size(); ++i) {
+      mapping.blocks[i].address = allocation_.resolve(unlinked.variables[i], mapping.blocks[i].address);
+    }
+    return mapping;
+  }
+
+  void link_streams() {
+    for (const UnlinkedStream& stream : program_.streams) {
+      executable_.streams.push_back({resolve(stream.place), stream.is_input, stream.slices});
+    }
+    EntryPoint main{"main", std::vector<uint32_t>(program_.streams.size())};
+    std::iota(main.streams.begin(), main.streams.end(), 0);
+    executable_.entry_points.push_back(std::move(main));
+  }
+
+  void label_steps() {
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      const Step& step = program_.steps[i];
+      StepKind kind = StepKind::Compute;
+      if (const auto* copy = std::get_if<HostCopy>(&step.action)) {
+        kind = StepKind::Host;
+        add_transfer(*copy, steps_[i]);
+      } else if (std::holds_alternative<Exchange>(step.action)) {
+        kind = StepKind::Exchange;
+      } else if (!std::holds_alternative<ComputeSet>(step.action)) {
+        continue;
+      }
+      steps_[i].label = static_cast<uint32_t>(executable_.steps.size());
+      executable_.steps.push_back({step.name, kind, step.op, step.flops});
+    }
+  }
+
+  void add_transfer(const HostCopy& copy, LinkedStep& step) {
+    step.transfer = static_cast<uint32_t>(executable_.host_transfers.size());
+    executable_.host_transfers.push_back({copy.streams});
+    step.host_tiles.resize(program_.target.tiles);
+    for (const uint32_t stream : copy.streams) {
+      for (const HostBlock& block : executable_.streams[stream].mapping.blocks) {
+        step.host_tiles[block.tile] = true;
+      }
+    }
+  }
+
+  ExchangePlan resolve(const Exchange& exchange) const {
+    ExchangePlan plan;
+    plan.runs.reserve(exchange.runs.size());
+    for (const auto& [start, words] : exchange.runs) {
+      plan.runs.push_back(
+          {allocation_.resolve(start.variable, start.offset), static_cast<uint32_t>(words)});
+    }
+    const auto resolve_end = [&](Exchange::End end) {
+      const auto tile = static_cast<uint32_t>(program_.tile_of(exchange.runs[end.first_run].start));
+      return Message::End{tile, end.first_run, end.run_count};
+    };
+    plan.messages.reserve(exchange.messages.size());
+    for (const auto& [sender, receivers] : exchange.messages) {
+      Message& message = plan.messages.emplace_back(resolve_end(sender));
+      message.receivers.reserve(receivers.size());
+      for (const Exchange::End end : receivers) message.receivers.push_back(resolve_end(end));
+    }
+    return plan;
+  }
+
+  /// In batches, so that progress is reported from the caller's thread.
+  void schedule_exchanges(const std::function<void(double)>& progress) {
+    constexpr size_t kBatch = 64;
+    for (size_t first = 0; first < steps_.size(); first += kBatch) {
+      if (progress) progress(static_cast<double>(first) / static_cast<double>(steps_.size()));
+      parallel_for(std::min(kBatch, steps_.size() - first), [&](size_t i) {
+        if (const auto* exchange = std::get_if<Exchange>(&program_.steps[first + i].action)) {
+          steps_[first + i].schedule = schedule_exchange(program_.target, resolve(*exchange));
+        }
+      });
+    }
+  }
+
+  std::vector<TileCode> write_code() {
+    std::vector<TileCode> code(vertices_.size());
+    parallel_for(code.size(), [&](size_t tile) {
+      // Tiles with nothing to do get no program, but one must run to reach the host.
+      if (tile > 0 && vertices_[tile].empty() && allocation_.tiles[tile].variables.empty()) return;
+      code[tile] = write_tile_code(program_, allocation_, steps_, static_cast<int32_t>(tile),
+                                   vertices_[tile]);
+      overheads_[tile].code_bytes = code[tile].end() - program_.target.memory_base;
+    });
+    return code;
+  }
+
+  uint32_t add_blob(Blob blob) {
+    executable_.blobs.push_back(std::move(blob));
+    return static_cast<uint32_t>(executable_.blobs.size() - 1);
+  }
+
+  void add_image(size_t tile, const TileCode& code) {
+    TileImage& image = executable_.tiles.emplace_back();
+    if (code.supervisor.empty()) return;
+    for (const auto& [codelet, address] : code.codelets) {
+      const auto [entry, is_new] = codelet_blobs_.try_emplace(codelet);
+      if (is_new) entry->second = add_blob({codelet->name, true, bytes_of(codelet->code)});
+      image.segments.push_back({address, entry->second});
+    }
+    image.segments.push_back({code.entry, add_blob({"main", true, bytes_of(code.supervisor)})});
+    if (!code.state.empty()) {
+      image.segments.push_back({code.state_address, add_blob({"state", false, bytes_of(code.state)})});
+    }
+    for (const VariableId id : allocation_.tiles[tile].variables) {
+      const Variable& variable = program_.variables[id];
+      if (variable.contents.empty()) continue;
+      image.segments.push_back({allocation_.resolve(id, 0),
+                                add_blob({program_.labels[variable.label], false, variable.contents})});
+    }
+    std::sort(image.segments.begin(), image.segments.end(),
+              [](const Segment& a, const Segment& b) { return a.address < b.address; });
+    image.entries = {code.entry};
+    image.marks = code.marks;
+    image.peak_bytes = static_cast<uint32_t>(allocation_.tiles[tile].peak_bytes +
+                                             overheads_[tile].code_bytes +
+                                             overheads_[tile].state_bytes);
+  }
+
+  const Program& program_;
+  Allocation allocation_;
+  std::vector<std::vector<ScheduledVertex>> vertices_;
+  std::vector<TileOverhead> overheads_;
+  std::vector<LinkedStep> steps_;
+  std::map<const Codelet*, uint32_t> codelet_blobs_;
+  Executable executable_;
+};
+
+}  // namespace
+
+Executable link(const Program& program, const std::function<void(double)>& progress) {
+  return Linker(program).link(progress);
+}
+
+}  // namespace ipusim

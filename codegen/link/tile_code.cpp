@@ -1,0 +1,179 @@
+#include "codegen/link/tile_code.h"
+
+#include <algorithm>
+
+#include "codegen/codelets/builder.h"
+#include "support/arithmetic.h"
+
+namespace ipusim {
+namespace {
+
+constexpr Operand kState{OperandKind::Main, Codelet::kStateRegister};
+constexpr Operand kSelf{OperandKind::Main, Codelet::kSelfRegister};
+constexpr Operand kLink{OperandKind::Main, Codelet::kLinkRegister};
+
+/// Looked up once: a program holds millions of these few instructions.
+struct Repertoire {
+  Operation set_low{"setzi", {kState, 0}};
+  Operation set_high{"orhi", {kState, kState, 0}};
+  Operation run_all{"runall", {kSelf, kState, 0}};
+  Operation call{"call", {kLink, Label{}}};
+  Operation sync{"sync", {Zone::Local}};
+  Operation name_transfer{"put", {Csr::HostTransfer, kState}};
+  Operation load_counter{"ld32", {kState, kSelf, kZero, 0}};
+  Operation store_counter{"st32", {kState, kSelf, kZero, 0}};
+  Operation loop{"brnzdec", {kState, Label{}}};
+  Operation exit{"exitz", {kZero}};
+};
+
+const Repertoire& repertoire() {
+  static const Repertoire kRepertoire;
+  return kRepertoire;
+}
+
+class TileWriter {
+ public:
+  TileWriter(const Program& program, const Allocation& allocation, int32_t tile,
+             const std::vector<ScheduledVertex>& vertices)
+      : program_(program), allocation_(allocation), tile_(tile), vertices_(vertices) {}
+
+  TileCode write(const std::vector<LinkedStep>& steps) {
+    place_codelets();
+    code_.state_address =
+        static_cast<uint32_t>(allocation_.tiles[tile_].lowest - state_bytes(program_, vertices_));
+    for (step_ = 0; step_ < steps.size(); ++step_) {
+      std::visit([&](const auto& action) { write(action, steps[step_]); },
+                 program_.steps[step_].action);
+    }
+    emit(is_.exit);
+    return std::move(code_);
+  }
+
+ private:
+  const TileCode::PlacedCodelet* find(const Codelet* codelet) const {
+    const auto found = std::find_if(code_.codelets.begin(), code_.codelets.end(),
+                                    [&](const auto& placed) { return placed.codelet == codelet; });
+    return found == code_.codelets.end() ? nullptr : &*found;
+  }
+
+  void place_codelets() {
+    code_.entry = program_.target.memory_base;
+    for (const ScheduledVertex& scheduled : vertices_) {
+      const Codelet* codelet = scheduled.vertex->codelet;
+      if (find(codelet) != nullptr) continue;
+      code_.codelets.push_back({codelet, code_.entry});
+      code_.entry += static_cast<uint32_t>(round_up(std::ssize(codelet->code) * 4, 8));
+    }
+  }
+
+  void emit(const Operation& operation) { emit(operation, operation.values); }
+  void emit(const Operation& operation, const OperandValues& values) {
+    code_.supervisor.push_back(encode(*operation.row, values));
+  }
+  void sync(Zone zone) { emit(is_.sync, {static_cast<int32_t>(zone)}); }
+  void mark(const LinkedStep& step) { code_.marks.push_back({code_.end(), step.label}); }
+
+  void set(Operand destination, uint32_t value) {
+    const int32_t number = destination.value;
+    emit(is_.set_low, {number, static_cast<int32_t>(value & kSetziMask)});
+    if (value > kSetziMask) {
+      emit(is_.set_high, {number, number, static_cast<int32_t>(value >> kSetziBits)});
+    }
+  }
+
+  void branch(const Operation& operation, uint32_t address) {
+    emit(operation, {operation.values[0], static_cast<int32_t>(address - code_.end()) / 4});
+  }
+
+  uint32_t next_state_address() const {
+    return code_.state_address + static_cast<uint32_t>(code_.state.size() * 4);
+  }
+
+  void write(const ComputeSet& /*set*/, const LinkedStep& step) {
+    const auto has_vertex = [&] {
+      return next_vertex_ < vertices_.size() && vertices_[next_vertex_].step == step_;
+    };
+    if (has_vertex()) mark(step);
+    while (has_vertex()) launch(*vertices_[next_vertex_++].vertex);
+  }
+
+  void launch(const Vertex& vertex) {
+    const uint32_t address = find(vertex.codelet)->address;
+    set(kState, next_state_address());
+    set(kSelf, address);
+    for (const StateWord& word : vertex.state) {
+      code_.state.push_back(allocation_.resolve(word.variable, word.value));
+    }
+    if (vertex.codelet->kind == Codelet::Kind::Supervisor) {
+      branch(is_.call, address);
+    } else {
+      emit(is_.run_all);
+      sync(Zone::Local);
+    }
+  }
+
+  void write(const Exchange& /*exchange*/, const LinkedStep& step) {
+    const std::vector<uint32_t>& words = step.schedule.code[tile_];
+    if (!words.empty()) mark(step);
+    sync(Zone::Internal);
+    code_.supervisor.insert(code_.supervisor.end(), words.begin(), words.end());
+  }
+
+  void write(const HostCopy& /*copy*/, const LinkedStep& step) {
+    set(kState, step.transfer);
+    emit(is_.name_transfer);
+    if (step.host_tiles[tile_]) mark(step);
+    sync(Zone::Host);
+  }
+
+  // Codelets may change every register, so the trips left wait in memory.
+  void write(const Repeat& repeat, const LinkedStep& /*step*/) {
+    const uint32_t counter = next_state_address();
+    code_.state.push_back(0);
+    set(kState, static_cast<uint32_t>(repeat.count - 1));
+    set(kSelf, counter);
+    open_loops_.push_back({code_.end(), counter});
+    emit(is_.store_counter);
+  }
+
+  void write(const EndRepeat& /*end*/, const LinkedStep& /*step*/) {
+    const OpenLoop loop = open_loops_.back();
+    open_loops_.pop_back();
+    set(kSelf, loop.counter);
+    emit(is_.load_counter);
+    branch(is_.loop, loop.top);
+  }
+
+  struct OpenLoop {
+    uint32_t top = 0;
+    uint32_t counter = 0;
+  };
+
+  const Repertoire& is_ = repertoire();
+  const Program& program_;
+  const Allocation& allocation_;
+  int32_t tile_;
+  const std::vector<ScheduledVertex>& vertices_;
+  uint32_t step_ = 0;
+  size_t next_vertex_ = 0;
+  std::vector<OpenLoop> open_loops_;
+  TileCode code_;
+};
+
+}  // namespace
+
+int64_t state_bytes(const Program& program, const std::vector<ScheduledVertex>& vertices) {
+  int64_t words = std::count_if(program.steps.begin(), program.steps.end(), [](const Step& step) {
+    return std::holds_alternative<Repeat>(step.action);
+  });
+  for (const ScheduledVertex& scheduled : vertices) words += std::ssize(scheduled.vertex->state);
+  return words * 4;
+}
+
+TileCode write_tile_code(const Program& program, const Allocation& allocation,
+                         const std::vector<LinkedStep>& steps, int32_t tile,
+                         const std::vector<ScheduledVertex>& vertices) {
+  return TileWriter(program, allocation, tile, vertices).write(steps);
+}
+
+}  // namespace ipusim

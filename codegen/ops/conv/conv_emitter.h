@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "codegen/layout/redistribution.h"
+#include "codegen/ops/conv/geometry.h"
+#include "codegen/ops/conv/operands.h"
+#include "codegen/ops/partials.h"
+
+namespace ipusim {
+
+/// Carries out one convolution's plan. Each wave is `fetch`, `multiply` and `finish`; they add to
+/// steps that the caller emits, so that several convolutions can share them.
+class ConvEmitter {
+ public:
+  ConvEmitter(Lowering& lowering, const ConvProblem& problem, const ConvPlan& plan,
+              const ConvValues& values);
+
+  void fetch(int64_t wave, Redistribution& operands);
+  /// Returns the flops of the vertices that it adds.
+  int64_t multiply(Redistribution& expansions, ComputeSet& set);
+  /// Sums and rounds the results whose parts have all run. After the last wave, defines y.
+  void finish();
+
+ private:
+  struct Part {
+    int32_t tile = 0;
+    ConvDims origin;
+    ConvDims extents;
+    Address input;
+    Address weights;
+    Address initial;
+  };
+
+  void cut_into_parts();
+  Layout distinct_weight_blocks() const;
+  PartGeometry geometry(const Part& part) const { return {problem_, plan_, part.extents}; }
+  int64_t input_slack() const;
+  Address add_interleaved(int32_t tile, int64_t bytes, int32_t label);
+  void expand(Part& part, Redistribution& expansions);
+  void record_partials(size_t index, Address start);
+
+  Lowering& lowering_;
+  Program& program_;
+  const ConvProblem& problem_;
+  const ConvPlan& plan_;
+  ValueId result_;
+  int32_t input_label_;
+  int32_t weights_label_;
+  int32_t partials_label_;
+  int32_t result_label_;
+  std::vector<Part> parts_;  ///< those that sum to the same results are neighbours
+  size_t wave_begin_ = 0;
+  size_t wave_end_ = 0;
+  ConvOperands operands_;
+  DistributedTensor partials_;  ///< of the results that are not finished
+  std::vector<PartialGroup> complete_;
+  DistributedTensor output_;
+};
+
+}  // namespace ipusim

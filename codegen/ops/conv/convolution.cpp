@@ -1,0 +1,70 @@
+#include <deque>
+#include <span>
+
+#include "codegen/ops/conv/conv_emitter.h"
+#include "codegen/ops/conv/plan_log.h"
+#include "codegen/ops/conv/planner.h"
+#include "codegen/ops/ops.h"
+
+namespace ipusim {
+namespace {
+
+/// Runs convolutions in shared steps.
+void emit_together(Lowering& lowering, std::span<const ConvRequest> requests,
+                   std::span<const ConvValues> values, std::span<const ConvPlan> plans) {
+  Program& program = lowering.program();
+  std::deque<ConvEmitter> emitters;
+  int64_t waves = 0;
+  for (size_t i = 0; i < plans.size(); ++i) {
+    const ConvProblem& problem = *requests[i].problem;
+    log_plan(program.op_name(), requests[i], plans[i]);
+    program.note_plan(describe(problem, plans[i]));
+    emitters.emplace_back(lowering, problem, plans[i], values[i]);
+    waves = std::max(waves, plans[i].waves());
+  }
+  for (int64_t wave = 0; wave < waves; ++wave) {
+    Redistribution moves(program);
+    for (ConvEmitter& emitter : emitters) emitter.fetch(wave, moves);
+    moves.emit("fetch");
+    ComputeSet set;
+    int64_t flops = 0;
+    for (ConvEmitter& emitter : emitters) flops += emitter.multiply(moves, set);
+    moves.emit("expand");
+    program.add("multiply", std::move(set), flops);
+    for (ConvEmitter& emitter : emitters) emitter.finish();
+  }
+}
+
+}  // namespace
+
+void lower(Lowering& lowering, const Node& node, const prim::Convolution& convolution) {
+  const Graph& graph = lowering.graph();
+  std::deque<ConvProblem> problems;
+  std::vector<ConvRequest> requests;
+  std::vector<ConvValues> values;
+  auto input = node.inputs.begin();
+  auto output = node.outputs.begin();
+  for (const prim::ConvParams& params : convolution.convs) {
+    ConvValues conv{.x = *input++, .w = *input++, .y = *output++};
+    if (params.has_bias) conv.bias = *input++;
+    if (element_count(graph.type(conv.y).shape) == 0) continue;
+    problems.emplace_back(graph.type(conv.x), graph.type(conv.w), graph.type(conv.y).dtype, params);
+    requests.push_back(
+        {&problems.back(), lowering.temporary_bytes(params.options.available_memory_proportion)});
+    values.push_back(conv);
+  }
+
+  const Target& target = lowering.target();
+  const int64_t count = std::ssize(requests);
+  if (convolution.options.parallel && count > 1 && count <= target.tiles) {
+    emit_together(lowering, requests, values,
+                  plan_side_by_side(target, requests, convolution.options));
+    return;
+  }
+  for (size_t i = 0; i < requests.size(); ++i) {
+    const ConvPlan plan = plan_convolution(target, requests[i], target.tiles);
+    emit_together(lowering, {&requests[i], 1}, {&values[i], 1}, {&plan, 1});
+  }
+}
+
+}  // namespace ipusim

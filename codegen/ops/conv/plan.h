@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+
+#include "codegen/codelets/amp.h"
+#include "codegen/ops/conv/problem.h"
+
+namespace ipusim {
+
+/// How a tile presents its input to the AMP unit, which wants each window as one run of pixels.
+enum class ConvMethod : uint8_t {
+  /// In place. Rows keep their halo, and strides are split into phases, so each tap of the kernel
+  /// is the same run at another offset. The results between rows are computed and dropped.
+  Sliding,
+  /// The tile first copies out each pixel's whole window. Few input channels fill the unit so.
+  Expanded,
+};
+
+/// Estimates for the largest part. They choose a plan and are never reported as results.
+struct ConvCost {
+  int64_t exchange = 0;
+  int64_t transform = 0;
+  int64_t compute = 0;
+  int64_t reduction = 0;
+  int64_t bytes = 0;  ///< of temporaries
+
+  int64_t cycles() const { return exchange + transform + compute + reduction; }
+};
+
+/// The loops are cut into parts, one for a tile. More parts than tiles run in waves.
+struct ConvPlan {
+  ConvMethod method = ConvMethod::Sliding;
+  AmpVariant amp;
+  ConvDims grains;  ///< parts are whole multiples, padded with zeros
+  ConvDims splits;
+  ConvCost cost;
+
+  int64_t first_tile = 0;  ///< the range of tiles that it may use
+  int64_t tiles = 0;
+  int64_t start_tile = 0;  ///< within the range, where part 0 goes
+  bool ascending = true;
+
+  int64_t parts() const { return ConvProblem::product(splits); }
+  int64_t waves() const { return (parts() + tiles - 1) / tiles; }
+  int64_t tiles_used() const { return std::min(parts(), tiles); }
+  int32_t tile_of(int64_t part) const {
+    const int64_t step = ascending ? part % tiles : tiles - part % tiles;
+    return static_cast<int32_t>(first_tile + (start_tile + step) % tiles);
+  }
+};
+
+}  // namespace ipusim

@@ -1,0 +1,203 @@
+#include "codegen/ops/conv/planner.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <tuple>
+
+#include "codegen/ops/conv/cost.h"
+#include "support/arithmetic.h"
+#include "support/error.h"
+
+namespace ipusim {
+namespace {
+
+constexpr int64_t kMaxWaves = 256;
+/// Activations keep this many channels together, so layers can pass them on in long runs.
+constexpr int kChannelBlock = 16;
+
+enum class Goal : uint8_t { FewestCycles, FewestTiles, LeastMemory };
+
+struct Limits {
+  Goal goal = Goal::FewestCycles;
+  int64_t tiles = 1;
+  int64_t waves = 1;
+  int64_t bytes = INT64_MAX;
+  int64_t cycles = INT64_MAX;
+};
+
+/// Tries the ways to cut each loop, depth first.
+class Search {
+ public:
+  Search(const Target& target, const ConvProblem& problem, const Limits& limits)
+      : target_(target), problem_(problem), limits_(limits), extents_(problem.sizes) {}
+
+  std::optional<ConvPlan> run() {
+    const AmpForm& form = amp_form(target_, problem_.operands, problem_.partials);
+    const int64_t inputs = problem_.sizes[problem_.in_channels()];
+    const bool wide = problem_.params.options.use_128_bit_conv_unit_load;
+    const bool has_blocks = inputs % kChannelBlock == 0;
+    for (int block = kChannelBlock; block >= form.outputs; block /= 2) {
+      const int input_block = has_blocks ? kChannelBlock : form.inputs;
+      try_method(ConvMethod::Sliding, {&form, input_block, block, wide}, input_block);
+      if (problem_.taps(problem_.sizes) == 1) continue;
+      try_method(ConvMethod::Expanded, {&form, form.inputs, block, wide}, std::gcd(inputs, 4));
+    }
+    return best_;
+  }
+
+ private:
+  void try_method(ConvMethod method, const AmpVariant& amp, int64_t input_grain) {
+    const ConvDims ones(problem_.sizes.size(), 1);
+    plan_ = {.method = method, .amp = amp, .grains = ones, .splits = ones, .tiles = limits_.tiles};
+    plan_.grains[problem_.in_channels()] = input_grain;
+    plan_.grains[problem_.out_channels()] = amp.output_block;
+    timing_.emplace(target_, amp);
+    double cycles = static_cast<double>(amp.form->phases) / (amp.form->inputs * amp.form->outputs);
+    for (size_t loop = 0; loop < ones.size(); ++loop) {
+      cycles *= static_cast<double>(round_up(problem_.sizes[loop], plan_.grains[loop]));
+    }
+    cut(0, 1, cycles);
+  }
+
+  /// `work` is the cycles of one part's multiplications, if no later loop were cut.
+  void cut(size_t loop, int64_t parts, double work) {
+    if (loop == extents_.size()) {
+      consider();
+      return;
+    }
+    const int64_t room = limits_.tiles * limits_.waves / parts;
+    const int64_t helpers = std::min(parts * room, limits_.tiles);
+    if (is_hopeless(parts, work * static_cast<double>(parts) / static_cast<double>(helpers))) return;
+    const int64_t grains = ceil_div(problem_.sizes[loop], plan_.grains[loop]);
+    // Each candidate gives larger parts than the one before. Many small steps differ little.
+    const int64_t fineness = limits_.waves > 1 ? 1 : loop >= problem_.kernel(0) ? 2 : 5;
+    for (int64_t each = ceil_div(grains, std::min(grains, room));;
+         each = std::min(grains, each + std::max<int64_t>(1, each / fineness))) {
+      const int64_t split = ceil_div(grains, each);
+      const int64_t largest = ceil_div(grains, split);
+      if (largest == each || split != plan_.splits[loop]) {
+        plan_.splits[loop] = split;
+        extents_[loop] = largest * plan_.grains[loop];
+        cut(loop + 1, parts * split, work * static_cast<double>(largest) / static_cast<double>(grains));
+      }
+      if (split == 1) break;
+    }
+  }
+
+  bool is_hopeless(int64_t parts, double least_cycles) const {
+    if (least_cycles > static_cast<double>(limits_.cycles)) return true;
+    if (!best_ || limits_.goal == Goal::LeastMemory) return false;
+    if (limits_.goal == Goal::FewestTiles) return parts > best_->parts();
+    return least_cycles > static_cast<double>(best_->cost.cycles());
+  }
+
+  auto rank(const ConvPlan& plan) const {
+    const ConvCost& cost = plan.cost;
+    if (limits_.goal == Goal::FewestTiles) return std::tuple(plan.parts(), cost.cycles());
+    if (limits_.goal == Goal::LeastMemory) return std::tuple(cost.bytes, cost.cycles());
+    return std::tuple(cost.cycles(), plan.parts());
+  }
+
+  void consider() {
+    const auto cost = estimate(target_, problem_, plan_, *timing_, extents_);
+    if (!cost || cost->bytes > limits_.bytes || cost->cycles() > limits_.cycles) return;
+    plan_.cost = *cost;
+    if (!best_ || rank(plan_) < rank(*best_)) best_ = plan_;
+  }
+
+  const Target& target_;
+  const ConvProblem& problem_;
+  Limits limits_;
+  ConvPlan plan_;
+  ConvDims extents_;
+  std::optional<AmpTiming> timing_;
+  std::optional<ConvPlan> best_;
+};
+
+ConvPlan plan_in_waves(const Target& target, const ConvRequest& request, int64_t tiles) {
+  const ConvProblem& problem = *request.problem;
+  const auto smallest = Search(target, problem, {Goal::LeastMemory, tiles, kMaxWaves}).run();
+  if (!smallest) {
+    fail<OutOfMemoryError>(
+        "the model does not fit: a convolution's partial sums do not fit in the {} bytes of "
+        "interleaved memory on each of {} tiles\nhint: try more tiles or a smaller batch",
+        target.memory_end() - target.interleaved_base, tiles);
+  }
+  // The limit may be out of reach. Then a little more than the least buys a far quicker plan.
+  const int64_t bytes = std::max(request.memory_limit, smallest->cost.bytes * 9 / 8);
+  return Search(target, problem, {Goal::FewestCycles, tiles, kMaxWaves, bytes})
+      .run()
+      .value_or(*smallest);
+}
+
+/// FNV-1a, which is the same on every host.
+uint64_t fingerprint(const ConvProblem& problem) {
+  uint64_t hash = 0xCBF29CE484222325;
+  const auto add = [&](const auto& numbers) {
+    for (const int64_t number : numbers) hash = (hash ^ static_cast<uint64_t>(number)) * 0x100000001B3;
+  };
+  add(problem.sizes);
+  add(problem.params.strides);
+  add(problem.params.dilations);
+  add(std::array{static_cast<int64_t>(problem.params.options.pass)});
+  return hash >> 16U;
+}
+
+/// Plans all start on their first tile, which fills it first. Dithering starts elsewhere.
+void dither(const ConvProblem& problem, ConvPlan& plan) {
+  if (!problem.params.options.enable_conv_dithering || plan.tiles == 1) return;
+  const uint64_t hash = fingerprint(problem);
+  plan.ascending = hash % 2 == 0;
+  plan.start_tile = 1 + static_cast<int64_t>(hash / 2 % static_cast<uint64_t>(plan.tiles - 1));
+}
+
+}  // namespace
+
+ConvPlan plan_convolution(const Target& target, const ConvRequest& request, int64_t tiles,
+                          int64_t cycle_limit) {
+  const ConvProblem& problem = *request.problem;
+  const int64_t bytes = request.memory_limit;
+  std::optional<ConvPlan> plan;
+  if (cycle_limit > 0) {
+    plan = Search(target, problem, {Goal::FewestTiles, tiles, 1, bytes, cycle_limit}).run();
+  }
+  if (!plan) plan = Search(target, problem, {Goal::FewestCycles, tiles, 1, bytes}).run();
+  if (!plan) plan = plan_in_waves(target, request, tiles);
+  dither(problem, *plan);
+  return *plan;
+}
+
+std::vector<ConvPlan> plan_side_by_side(const Target& target,
+                                        const std::vector<ConvRequest>& requests,
+                                        const MultiConvOptions& options) {
+  const int64_t count = std::ssize(requests);
+  std::vector<size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  const auto work = [&](size_t i) { return ConvProblem::product(requests[i].problem->sizes); };
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return work(a) > work(b); });
+
+  // A small chip cannot hold back what was asked, so each gets an equal share at most.
+  const int64_t asked = std::max<int64_t>(options.per_conv_reserved_tiles, 1);
+  const int64_t reserved = asked < target.tiles / (count - 1.0) ? asked : target.tiles / count;
+  std::vector<ConvPlan> plans(count);
+  int64_t next_tile = 0;
+  int64_t cycle_limit = 0;
+  int64_t unplanned = count;
+  for (const size_t index : order) {
+    const int64_t tiles = target.tiles - next_tile - --unplanned * reserved;
+    if (cycle_limit == 0) {
+      const double slack = 1 + static_cast<double>(count - 1) * options.cycle_back_off;
+      const int64_t fastest = plan_convolution(target, requests[index], tiles).cost.cycles();
+      cycle_limit = static_cast<int64_t>(std::min(static_cast<double>(fastest) * slack, 1e18));
+    }
+    ConvPlan& plan = plans[index] = plan_convolution(target, requests[index], tiles, cycle_limit);
+    plan.first_tile = next_tile;
+    if (unplanned > 0) plan.tiles = std::min(tiles, round_up(plan.tiles_used(), 2));
+    dither(*requests[index].problem, plan);
+    next_tile += plan.tiles;
+  }
+  return plans;
+}
+
+}  // namespace ipusim

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+
+#include "graph/primitives.h"
+#include "support/tensor.h"
+
+namespace ipusim {
+
+/// One number for each loop of a convolution. Channels count per group.
+using ConvDims = boost::container::small_vector<int64_t, 10>;
+
+/// A convolution as a nest of loops.
+struct ConvProblem {
+  // Outermost first: groups, batch, the output field, output channels; then those that are summed
+  // over: input channels and the kernel.
+  static constexpr size_t kGroups = 0;
+  static constexpr size_t kBatch = 1;
+  size_t field(size_t axis) const { return 2 + axis; }
+  size_t out_channels() const { return 2 + field_axes(); }
+  size_t in_channels() const { return 3 + field_axes(); }
+  size_t kernel(size_t axis) const { return 4 + field_axes() + axis; }
+  size_t field_axes() const { return params.strides.size(); }
+
+  ConvProblem(const TensorType& x, const TensorType& w, DType result_type, prim::ConvParams conv);
+
+  /// The product of the loops that are summed over, and of the kernel's alone.
+  int64_t summed(const ConvDims& dims) const { return product(dims, in_channels()); }
+  int64_t taps(const ConvDims& dims) const { return product(dims, kernel(0)); }
+  static int64_t product(const ConvDims& dims, size_t first = 0);
+
+  prim::ConvParams params;
+  DType operands;
+  DType partials;
+  DType result;
+  Shape input_field;  ///< before dilation and padding
+  ConvDims sizes;
+};
+
+}  // namespace ipusim
