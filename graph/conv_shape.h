@@ -13,6 +13,11 @@ prim::ConvParams plain_conv_params(int field_axes);
 /// [batch, groups * out, field...]. Throws Error if x, w and `params` do not go together.
 Shape conv_output_shape(const Shape& x, const Shape& w, const prim::ConvParams& params);
 
+/// The type of the partial sums, which is never narrower than the result's.
+inline DType conv_partials_type(const prim::ConvParams& params, DType result) {
+  return result == DType::F32 ? DType::F32 : params.options.partials_type;
+}
+
 /// The multiply-adds that the convolution defines, those on padding included.
 int64_t conv_multiply_adds(const Shape& x, const Shape& w, const prim::ConvParams& params);
 

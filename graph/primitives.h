@@ -48,7 +48,7 @@ struct ConvParams {
 };
 
 /// Independent convolutions, planned together. Operands are x, w and the bias if there is one,
-/// for each in turn. Each result is f32 or has its operands' type.
+/// for each in turn. Each result is f32 or has its operands' type; a bias has the partials'.
 struct Convolution {
   std::vector<ConvParams> convs;
   MultiConvOptions options;

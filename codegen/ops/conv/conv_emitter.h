@@ -53,7 +53,7 @@ class ConvEmitter {
   std::vector<Part> parts_;  ///< those that sum to the same results are neighbours
   size_t wave_begin_ = 0;
   size_t wave_end_ = 0;
-  ConvOperands operands_;
+  PaddedOperands operands_;
   DistributedTensor partials_;  ///< of the results that are not finished
   std::vector<PartialGroup> complete_;
   DistributedTensor output_;

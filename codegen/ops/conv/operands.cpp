@@ -142,7 +142,7 @@ class OperandPreparer {
 
 }  // namespace
 
-ConvOperands prepare_operands(Lowering& lowering, const ConvProblem& problem, const ConvPlan& plan,
+PaddedOperands prepare_operands(Lowering& lowering, const ConvProblem& problem, const ConvPlan& plan,
                               const ConvValues& values, const Layout& weight_blocks) {
   OperandPreparer preparer(lowering, problem, plan);
   return {preparer.input(values.x), preparer.weights(values.w, weight_blocks),

@@ -17,7 +17,7 @@ struct ConvValues {
 
 /// The operands with groups as a dimension of their own, dilated, and padded with zeros up to the
 /// plan's grains: see PartGeometry. The bias is [group, out], and all zeros if there is none.
-struct ConvOperands {
+struct PaddedOperands {
   DistributedTensor x;
   DistributedTensor w;
   DistributedTensor bias;
@@ -25,7 +25,7 @@ struct ConvOperands {
 
 /// Places the operands that are still free where the plan can fetch them cheaply.
 /// `weight_blocks` are those that the parts want, each once, on the tile of one that wants it.
-ConvOperands prepare_operands(Lowering& lowering, const ConvProblem& problem, const ConvPlan& plan,
+PaddedOperands prepare_operands(Lowering& lowering, const ConvProblem& problem, const ConvPlan& plan,
                               const ConvValues& values, const Layout& weight_blocks);
 
 }  // namespace ipusim
