@@ -41,9 +41,12 @@ void lower_graph(const Graph& graph, Program& program, double thrift,
 
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
-    const auto is_empty = [&](ValueId value) { return element_count(graph.type(value).shape) == 0; };
+    const auto is_empty = [&](ValueId value) {
+      return element_count(graph.type(value).shape) == 0;
+    };
     if (std::all_of(node.outputs.begin(), node.outputs.end(), is_empty)) continue;
-    if (progress) progress("planning", static_cast<double>(i) / static_cast<double>(graph.nodes.size()));
+    if (progress)
+      progress("planning", static_cast<double>(i) / static_cast<double>(graph.nodes.size()));
     program.work_on(node.origin);
     const auto lower_primitive = [&]<typename Kind>(const Kind& primitive) {
       if constexpr (std::is_same_v<Kind, prim::Elementwise>) {

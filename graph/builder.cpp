@@ -157,7 +157,8 @@ std::vector<ValueId> GraphBuilder::convolutions(const std::vector<ConvOperands>&
     primitive.convs.push_back(conv.params);
     primitive.convs.back().has_bias = conv.bias.has_value();
     operands.insert(operands.end(), {conv.x, conv.w});
-    if (conv.bias) operands.push_back(cast(*conv.bias, conv_partials_type(conv.params, type.dtype)));
+    if (conv.bias)
+      operands.push_back(cast(*conv.bias, conv_partials_type(conv.params, type.dtype)));
     types.push_back(type);
     computed.push_back(i);
   }

@@ -36,7 +36,7 @@ struct Entries {
 /// to hide the latency of other work.
 void load_weights(CodeletBuilder& b, const AmpVariant& variant,
                   const std::function<void(int)>& between) {
-  const AmpForm& form = *variant.form;
+  const AmpInstruction& form = *variant.form;
   const bool interleaves_sets = form.operands == DType::F16 && form.outputs > kAmpUnitsPerSet;
   const int words_per_load = variant.wide_weight_loads ? 2 : 1;
   int loads = 0;
@@ -96,7 +96,7 @@ void emit_supervisor(CodeletBuilder& b, const AmpVariant& variant, const Entries
 /// Workers keep their registers from one launch to the next. After the setup, m13 is the window.
 void emit_workers(CodeletBuilder& b, const AmpVariant& variant, int workers,
                   const Entries& entries) {
-  const AmpForm& form = *variant.form;
+  const AmpInstruction& form = *variant.form;
   const AmpPipeline first(variant, workers, true);
   const AmpPipeline later(variant, workers, false);
   const int set_bytes = form.outputs * device_size_of(form.partials);
@@ -137,7 +137,8 @@ void emit_workers(CodeletBuilder& b, const AmpVariant& variant, int workers,
 
   b.bind(entries.later_window);
   b.emit("brneg", trips, idle);
-  later.emit(b, {input, input_ahead, partials, source_ahead, partials, later_strides, trips, packed});
+  later.emit(b,
+             {input, input_ahead, partials, source_ahead, partials, later_strides, trips, packed});
   b.exit();
 }
 
@@ -151,16 +152,17 @@ Codelet build(const AmpVariant& variant, int workers) {
 
 }  // namespace
 
-const AmpForm& amp_form(const Target& target, DType operands, DType partials) {
-  static constexpr std::array<AmpForm, 5> kForms{{
+const AmpInstruction& amp_form(const Target& target, DType operands, DType partials) {
+  static constexpr std::array<AmpInstruction, 5> kForms{{
       {"f16v4hihov4amp", DType::F16, DType::F16, 16, 16, 4},
       {"f16v4hihoamp", DType::F16, DType::F16, 16, 8, 4},
       {"f16v4sisoamp", DType::F16, DType::F32, 16, 8, 4},
       {"f32sisov2amp", DType::F32, DType::F32, 8, 16, 8},
       {"f32sisoamp", DType::F32, DType::F32, 8, 8, 8},
   }};
-  for (const AmpForm& form : kForms) {
-    if (form.operands == operands && form.partials == partials && form.outputs <= target.amp_units) {
+  for (const AmpInstruction& form : kForms) {
+    if (form.operands == operands && form.partials == partials &&
+        form.outputs <= target.amp_units) {
       return form;
     }
   }
@@ -174,10 +176,11 @@ int64_t amp_partials_slack(const Target& target) { return int64_t{2} * target.wo
 int64_t amp_max_pixels(const Target& target) { return int64_t{target.max_repeat} * target.workers; }
 
 Vertex amp_vertex(Program& program, const AmpVariant& variant, const AmpWork& work) {
-  const AmpForm& form = *variant.form;
+  const AmpInstruction& form = *variant.form;
   const int workers = program.target.workers;
-  const std::string name = fmt::format("{}_{}to{}{}", form.mnemonic, variant.input_block,
-                                       variant.output_block, variant.wide_weight_loads ? "_ld128" : "");
+  const std::string name =
+      fmt::format("{}_{}to{}{}", form.mnemonic, variant.input_block, variant.output_block,
+                  variant.wide_weight_loads ? "_ld128" : "");
   const int64_t size = device_size_of(form.operands);
   const int64_t set_bytes = int64_t{form.outputs} * device_size_of(form.partials);
   const int64_t block_bytes = work.pixels * variant.output_block * device_size_of(form.partials);

@@ -12,7 +12,7 @@ namespace ipusim {
 
 /// An AMP instruction. One round of `phases` issues takes one pixel from `inputs` channels to
 /// `outputs` channels.
-struct AmpForm {
+struct AmpInstruction {
   std::string_view mnemonic;
   DType operands = DType::F16;
   DType partials = DType::F32;
@@ -22,13 +22,13 @@ struct AmpForm {
 };
 
 /// The widest form that the target has for these types.
-const AmpForm& amp_form(const Target& target, DType operands, DType partials);
+const AmpInstruction& amp_form(const Target& target, DType operands, DType partials);
 
 /// What a codelet is specialised for. Pixels lie `input_block` and `output_block` elements apart.
 struct AmpVariant {
-  const AmpForm* form = nullptr;
+  const AmpInstruction* form = nullptr;
   int input_block = 0;
-  int output_block = 0;  ///< the form's outputs, or twice as many
+  int output_block = 0;            ///< the form's outputs, or twice as many
   bool wide_weight_loads = false;  ///< 128 bits at a time, from the interleaved region
 };
 

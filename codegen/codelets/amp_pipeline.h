@@ -20,7 +20,7 @@ class AmpPipeline {
     Operand source_ahead;
     Operand results;
     Operand strides;
-    Operand trips;  ///< the worker's pixels, less one
+    Operand trips;   ///< the worker's pixels, less one
     Operand packed;  ///< a scratch pair
   };
 
@@ -57,7 +57,7 @@ class AmpPipeline {
   Operation issue(int slot, const Buffers& buffers) const;
   Operation move(Traffic words, const Buffers& buffers, const Pointers& pointers) const;
 
-  const AmpForm& form_;
+  const AmpInstruction& form_;
   int words_;  ///< of partials in a round
   int issues_per_input_;
   int issues_per_partial_;

@@ -200,7 +200,8 @@ ComputeSet copy_vertices(Program& program, const std::vector<LocalCopy>& copies)
     for (const LocalCopy* copy : by_tile[tile]) sorter.add(*copy);
     for (auto& [kind, tasks] : sorter.tasks()) {
       for (size_t first = 0; first < tasks.size(); first += kMaxTasks) {
-        const auto some = std::span(tasks).subspan(first, std::min(kMaxTasks, tasks.size() - first));
+        const auto some =
+            std::span(tasks).subspan(first, std::min(kMaxTasks, tasks.size() - first));
         vertices[tile].push_back(copy_vertex(program, kind, static_cast<int32_t>(tile),
                                              share(kind, some, target.workers)));
       }

@@ -21,11 +21,8 @@ struct UnitTraits {
 };
 
 const UnitTraits& traits(CopyUnit unit) {
-  static constexpr std::array<UnitTraits, 5> kTraits{{{"64", 8, 8, 2},
-                                                      {"32", 4, 4, 2},
-                                                      {"16x2", 2, 4, 4},
-                                                      {"16lo", 2, 4, 4},
-                                                      {"16hi", 2, 4, 4}}};
+  static constexpr std::array<UnitTraits, 5> kTraits{
+      {{"64", 8, 8, 2}, {"32", 4, 4, 2}, {"16x2", 2, 4, 4}, {"16lo", 2, 4, 4}, {"16hi", 2, 4, 4}}};
   return kTraits[static_cast<size_t>(unit)];
 }
 

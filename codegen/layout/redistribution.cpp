@@ -48,7 +48,9 @@ std::optional<Address> already_there(const Program& program, const Block& block,
   const Address start = copies[0].from + -copies[0].to.offset;
   if (program.tile_of(start) != block.tile) return std::nullopt;
   if (start.offset < 0 || start.offset % kVariableAlignment != 0) return std::nullopt;
-  const auto keeps_strides = [](const CopyLoop& loop) { return loop.from_stride == loop.to_stride; };
+  const auto keeps_strides = [](const CopyLoop& loop) {
+    return loop.from_stride == loop.to_stride;
+  };
   for (const LocalCopy& copy : copies) {
     if (copy.from != start + copy.to.offset) return std::nullopt;
     if (!std::all_of(copy.loops.begin(), copy.loops.end(), keeps_strides)) return std::nullopt;

@@ -106,9 +106,10 @@ DistributedTensor pad(DistributedTensor tensor, const Shape& shape,
     const int64_t count = tensor.shape[dim];
     const int64_t step = steps[dim];
     const int64_t end = count == 0 ? lower[dim] : lower[dim] + (count - 1) * step + 1;
-    for (const Line& gap : {Line{0, {{dim, lower[dim], 1, 0}}},
-                            Line{lower[dim] + 1, {{dim, count - 1, step, 0}, {dim, step - 1, 1, 0}}},
-                            Line{end, {{dim, shape[dim] - end, 1, 0}}}}) {
+    for (const Line& gap :
+         {Line{0, {{dim, lower[dim], 1, 0}}},
+          Line{lower[dim] + 1, {{dim, count - 1, step, 0}, {dim, step - 1, 1, 0}}},
+          Line{end, {{dim, shape[dim] - end, 1, 0}}}}) {
       lines[dim] = gap;
       add_zeros(lines, tensor.pieces);
     }

@@ -90,7 +90,9 @@ class TileAllocator {
       }
       live.push_back(&entry);
       allocation_.addresses[entry.id] = kUnplaced;
-      if (bytes > tile_.peak_bytes) std::tie(tile_.peak_bytes, tile_.peak_step) = {bytes, step};
+      if (bytes <= tile_.peak_bytes) continue;
+      tile_.peak_bytes = bytes;
+      tile_.peak_step = step;
     }
   }
 

@@ -45,7 +45,8 @@ class Linker {
   void sort_vertices() {
     for (uint32_t step = 0; step < program_.steps.size(); ++step) {
       if (const auto* set = std::get_if<ComputeSet>(&program_.steps[step].action)) {
-        for (const Vertex& vertex : set->vertices) vertices_[vertex.tile].push_back({step, &vertex});
+        for (const Vertex& vertex : set->vertices)
+          vertices_[vertex.tile].push_back({step, &vertex});
       }
     }
     for (size_t tile = 0; tile < vertices_.size(); ++tile) {
@@ -56,7 +57,8 @@ class Linker {
   HostMapping resolve(const UnlinkedMapping& unlinked) const {
     HostMapping mapping = unlinked.mapping;
     for (size_t i = 0; i < mapping.blocks.size(); ++i) {
-      mapping.blocks[i].address = allocation_.resolve(unlinked.variables[i], mapping.blocks[i].address);
+      mapping.blocks[i].address =
+          allocation_.resolve(unlinked.variables[i], mapping.blocks[i].address);
     }
     return mapping;
   }
@@ -158,21 +160,23 @@ class Linker {
     }
     image.segments.push_back({code.entry, add_blob({"main", true, bytes_of(code.supervisor)})});
     if (!code.state.empty()) {
-      image.segments.push_back({code.state_address, add_blob({"state", false, bytes_of(code.state)})});
+      image.segments.push_back(
+          {code.state_address, add_blob({"state", false, bytes_of(code.state)})});
     }
     for (const VariableId id : allocation_.tiles[tile].variables) {
       const Variable& variable = program_.variables[id];
       if (variable.contents.empty()) continue;
-      image.segments.push_back({allocation_.resolve(id, 0),
-                                add_blob({program_.labels[variable.label], false, variable.contents})});
+      image.segments.push_back(
+          {allocation_.resolve(id, 0),
+           add_blob({program_.labels[variable.label], false, variable.contents})});
     }
     std::sort(image.segments.begin(), image.segments.end(),
               [](const Segment& a, const Segment& b) { return a.address < b.address; });
     image.entries = {code.entry};
     image.marks = code.marks;
-    image.peak_bytes = static_cast<uint32_t>(allocation_.tiles[tile].peak_bytes +
-                                             overheads_[tile].code_bytes +
-                                             overheads_[tile].state_bytes);
+    image.peak_bytes =
+        static_cast<uint32_t>(allocation_.tiles[tile].peak_bytes + overheads_[tile].code_bytes +
+                              overheads_[tile].state_bytes);
   }
 
   const Program& program_;

@@ -21,8 +21,9 @@ ConvEmitter::ConvEmitter(Lowering& lowering, const ConvProblem& problem, const C
   cut_into_parts();
   operands_ = prepare_operands(lowering, problem, plan, values, distinct_weight_blocks());
   const ConvDims& sizes = problem.sizes;
-  output_ = {problem.result,
-             {sizes[ConvProblem::kBatch], sizes[ConvProblem::kGroups], sizes[problem.out_channels()]}};
+  output_ = {
+      problem.result,
+      {sizes[ConvProblem::kBatch], sizes[ConvProblem::kGroups], sizes[problem.out_channels()]}};
   for (size_t axis = 0; axis < problem.field_axes(); ++axis) {
     output_.shape.push_back(sizes[problem.field(axis)]);
   }
@@ -79,11 +80,13 @@ void ConvEmitter::fetch(int64_t wave, Redistribution& operands) {
     const Part& part = parts_[i];
     const PartGeometry shape = geometry(part);
     Block& input = inputs.emplace_back(part.tile, shape.input_pieces(part.origin));
-    if (slides) input.slack = shape.groups() * shape.amp_input() + input_slack() - input.end_offset();
+    if (slides)
+      input.slack = shape.groups() * shape.amp_input() + input_slack() - input.end_offset();
     weights.push_back({part.tile, {shape.weight_piece(part.origin)}});
-    biases.push_back({part.tile,
-                      {box({part.origin[ConvProblem::kGroups], part.origin[problem_.out_channels()]},
-                           {shape.groups(), shape.outputs()})}});
+    biases.push_back(
+        {part.tile,
+         {box({part.origin[ConvProblem::kGroups], part.origin[problem_.out_channels()]},
+              {shape.groups(), shape.outputs()})}});
     const int64_t elements = shape.groups() * shape.outputs() * (1 + shape.pixels()) +
                              amp_partials_slack(program_.target) * plan_.amp.output_block;
     initials.push_back(
@@ -91,7 +94,8 @@ void ConvEmitter::fetch(int64_t wave, Redistribution& operands) {
   }
 
   // Of the parts that sum to the same results, the first starts from the bias and the rest from 0.
-  const DistributedTensor zeros = view::pad({problem_.partials, {0, 0}}, operands_.bias.shape, {0, 0}, {1, 1});
+  const DistributedTensor zeros =
+      view::pad({problem_.partials, {0, 0}}, operands_.bias.shape, {0, 0}, {1, 1});
   for (const bool is_first : {true, false}) {
     Layout blocks;
     std::vector<Address> addresses;
@@ -107,7 +111,8 @@ void ConvEmitter::fetch(int64_t wave, Redistribution& operands) {
   std::vector<Address> weight_addresses;
   if (slides && plan_.amp.wide_weight_loads) {
     weight_addresses = allocate(program_, problem_.operands, weights, weights_label_);
-    for (const Address address : weight_addresses) program_.variables[address.variable].interleaved = true;
+    for (const Address address : weight_addresses)
+      program_.variables[address.variable].interleaved = true;
     operands.copy(operands_.w, weights, weight_addresses);
   } else {
     weight_addresses = operands.gather(operands_.w, weights, weights_label_);

@@ -36,7 +36,8 @@ std::optional<ConvCost> estimate(const Target& target, const ConvProblem& proble
   const int64_t partial_size = device_size_of(problem.partials);
   const int64_t partials = groups * part.outputs() * (part.pixels() + 1) * partial_size;
   if (partials > (target.memory_end() - target.interleaved_base) / 2) return std::nullopt;
-  const int64_t barrier = target.sync_cycles + 2 * (target.exchange_latency + target.multiplexer_lead);
+  const int64_t barrier =
+      target.sync_cycles + 2 * (target.exchange_latency + target.multiplexer_lead);
   const int64_t rate = target.exchange_bytes_per_cycle;
 
   ConvCost cost;
@@ -58,8 +59,8 @@ std::optional<ConvCost> estimate(const Target& target, const ConvProblem& proble
   int64_t share = results;
   for (int64_t left = sharers; left > 1; left = ceil_div(left, kFanIn)) {
     const int64_t fan_in = std::min(left, kFanIn);
-    cost.reduction += barrier + 3 * kVertexCycles + fan_in * kMessageCycles +
-                      share * partial_size / rate + share;
+    cost.reduction +=
+        barrier + 3 * kVertexCycles + fan_in * kMessageCycles + share * partial_size / rate + share;
     share /= fan_in;
   }
   if (plan.amp.output_block < 16 && problem.sizes[problem.out_channels()] >= 16) {

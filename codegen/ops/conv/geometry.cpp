@@ -87,7 +87,7 @@ std::vector<Piece> PartGeometry::input_pieces(const ConvDims& origin) const {
 }
 
 Piece PartGeometry::weight_piece(const ConvDims& origin) const {
-  const AmpForm& form = *plan_.amp.form;
+  const AmpInstruction& form = *plan_.amp.form;
   Piece piece{.origin = {origin[ConvProblem::kGroups], origin[problem_.out_channels()],
                          origin[problem_.in_channels()]},
               .axes = {{kWeightGroupDim, groups()}}};

@@ -17,7 +17,10 @@ DistributedTensor pad_ends(DistributedTensor tensor, const Shape& shape) {
 class OperandPreparer {
  public:
   OperandPreparer(Lowering& lowering, const ConvProblem& problem, const ConvPlan& plan)
-      : lowering_(lowering), problem_(problem), plan_(plan), size_(device_size_of(problem.operands)) {}
+      : lowering_(lowering),
+        problem_(problem),
+        plan_(plan),
+        size_(device_size_of(problem.operands)) {}
 
   DistributedTensor input(ValueId x) {
     Shape shape{size(ConvProblem::kBatch), groups(), size(problem_.in_channels())};
@@ -33,7 +36,8 @@ class OperandPreparer {
     Shape padded = shape;
     padded[1] = padded_size(problem_.out_channels());
     padded[2] = padded_size(problem_.in_channels());
-    if (lowering_.is_free(w)) place(w, shape, padded, spread_weights(blocks, element_count(padded)));
+    if (lowering_.is_free(w))
+      place(w, shape, padded, spread_weights(blocks, element_count(padded)));
     return pad_ends(view::reshape(lowering_.tensor(w), shape), padded);
   }
 
@@ -52,8 +56,9 @@ class OperandPreparer {
   /// `layout` covers `padded`, of which the value is the corner `shape`.
   void place(ValueId value, const Shape& shape, const Shape& padded, const Layout& layout) {
     const DType dtype = problem_.operands;
-    const DistributedTensor whole = assemble(
-        {dtype, padded}, layout, allocate(lowering_.program(), dtype, layout, lowering_.label(value)));
+    const DistributedTensor whole =
+        assemble({dtype, padded}, layout,
+                 allocate(lowering_.program(), dtype, layout, lowering_.label(value)));
     const DistributedTensor corner =
         view::slice(whole, shape, Numbers(shape.size(), 0), Numbers(shape.size(), 1));
     lowering_.place(value, view::reshape(corner, lowering_.graph().type(value).shape));
@@ -78,7 +83,8 @@ class OperandPreparer {
     assign_strides(whole);
     const int64_t chunks = ceil_div(whole.elements() * size_, kSmallestChunkBytes);
     Layout layout;
-    add_on_emptiest_tiles(split(whole, std::min<int64_t>(chunks, lowering_.target().tiles)), layout);
+    add_on_emptiest_tiles(split(whole, std::min<int64_t>(chunks, lowering_.target().tiles)),
+                          layout);
     return layout;
   }
 
@@ -142,8 +148,9 @@ class OperandPreparer {
 
 }  // namespace
 
-PaddedOperands prepare_operands(Lowering& lowering, const ConvProblem& problem, const ConvPlan& plan,
-                              const ConvValues& values, const Layout& weight_blocks) {
+PaddedOperands prepare_operands(Lowering& lowering, const ConvProblem& problem,
+                                const ConvPlan& plan, const ConvValues& values,
+                                const Layout& weight_blocks) {
   OperandPreparer preparer(lowering, problem, plan);
   return {preparer.input(values.x), preparer.weights(values.w, weight_blocks),
           preparer.bias(values.bias)};

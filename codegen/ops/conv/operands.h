@@ -25,7 +25,8 @@ struct PaddedOperands {
 
 /// Places the operands that are still free where the plan can fetch them cheaply.
 /// `weight_blocks` are those that the parts want, each once, on the tile of one that wants it.
-PaddedOperands prepare_operands(Lowering& lowering, const ConvProblem& problem, const ConvPlan& plan,
-                              const ConvValues& values, const Layout& weight_blocks);
+PaddedOperands prepare_operands(Lowering& lowering, const ConvProblem& problem,
+                                const ConvPlan& plan, const ConvValues& values,
+                                const Layout& weight_blocks);
 
 }  // namespace ipusim

@@ -156,8 +156,9 @@ void log_plan(const std::string& name, const ConvRequest& request, const ConvPla
   }
   if (!log_enabled(LogModule::Poplin, LogLevel::Debug)) return;
   const auto debug = [](const std::string& text) { log(LogModule::Poplin, LogLevel::Debug, text); };
-  debug(fmt::format("Planning convolution with a per-tile memory limit of {} bytes across {} tiles.",
-                    request.memory_limit, plan.tiles));
+  debug(
+      fmt::format("Planning convolution with a per-tile memory limit of {} bytes across {} tiles.",
+                  request.memory_limit, plan.tiles));
   debug(fmt::format("Found best plan using AMP: Cost{{cycles={}, memory={}, tiles={}}}.",
                     cost.cycles(), cost.bytes, plan.tiles_used()));
   debug("  breakdown of the estimate:");
@@ -173,7 +174,8 @@ void log_plan(const std::string& name, const ConvRequest& request, const ConvPla
 
 std::string describe(const ConvProblem& problem, const ConvPlan& plan) {
   return fmt::format(
-      "{} {}{}; split groups {}, batch {}, field {}, out {}, in {}, kernel {}; {} {} from tile {}{}",
+      "{} {}{}; split groups {}, batch {}, field {}, out {}, in {}, kernel {}; {} {} from tile "
+      "{}{}",
       plan.method == ConvMethod::Sliding ? "sliding" : "expanded", plan.amp.form->mnemonic,
       plan.amp.wide_weight_loads ? " with 128-bit loads" : "", plan.splits[ConvProblem::kGroups],
       plan.splits[ConvProblem::kBatch], braces(problem, plan.splits, problem.field(0)),

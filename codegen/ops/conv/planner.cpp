@@ -33,7 +33,7 @@ class Search {
       : target_(target), problem_(problem), limits_(limits), extents_(problem.sizes) {}
 
   std::optional<ConvPlan> run() {
-    const AmpForm& form = amp_form(target_, problem_.operands, problem_.partials);
+    const AmpInstruction& form = amp_form(target_, problem_.operands, problem_.partials);
     const int64_t inputs = problem_.sizes[problem_.in_channels()];
     const bool wide = problem_.params.options.use_128_bit_conv_unit_load;
     const bool has_blocks = inputs % kChannelBlock == 0;
@@ -68,7 +68,8 @@ class Search {
     }
     const int64_t room = limits_.tiles * limits_.waves / parts;
     const int64_t helpers = std::min(parts * room, limits_.tiles);
-    if (is_hopeless(parts, work * static_cast<double>(parts) / static_cast<double>(helpers))) return;
+    if (is_hopeless(parts, work * static_cast<double>(parts) / static_cast<double>(helpers)))
+      return;
     const int64_t grains = ceil_div(problem_.sizes[loop], plan_.grains[loop]);
     // Each candidate gives larger parts than the one before. Many small steps differ little.
     const int64_t fineness = limits_.waves > 1 ? 1 : loop >= problem_.kernel(0) ? 2 : 5;
@@ -79,7 +80,8 @@ class Search {
       if (largest == each || split != plan_.splits[loop]) {
         plan_.splits[loop] = split;
         extents_[loop] = largest * plan_.grains[loop];
-        cut(loop + 1, parts * split, work * static_cast<double>(largest) / static_cast<double>(grains));
+        cut(loop + 1, parts * split,
+            work * static_cast<double>(largest) / static_cast<double>(grains));
       }
       if (split == 1) break;
     }
@@ -135,7 +137,8 @@ ConvPlan plan_in_waves(const Target& target, const ConvRequest& request, int64_t
 uint64_t fingerprint(const ConvProblem& problem) {
   uint64_t hash = 0xCBF29CE484222325;
   const auto add = [&](const auto& numbers) {
-    for (const int64_t number : numbers) hash = (hash ^ static_cast<uint64_t>(number)) * 0x100000001B3;
+    for (const int64_t number : numbers)
+      hash = (hash ^ static_cast<uint64_t>(number)) * 0x100000001B3;
   };
   add(problem.sizes);
   add(problem.params.strides);
@@ -175,7 +178,8 @@ std::vector<ConvPlan> plan_side_by_side(const Target& target,
   std::vector<size_t> order(count);
   std::iota(order.begin(), order.end(), 0);
   const auto work = [&](size_t i) { return ConvProblem::product(requests[i].problem->sizes); };
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return work(a) > work(b); });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return work(a) > work(b); });
 
   // A small chip cannot hold back what was asked, so each gets an equal share at most.
   const int64_t asked = std::max<int64_t>(options.per_conv_reserved_tiles, 1);
