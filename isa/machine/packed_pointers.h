@@ -8,6 +8,7 @@
 namespace ipusim {
 
 inline constexpr uint32_t kAddressMask = (1U << kAddressBits) - 1;
+inline constexpr int kPacePointers = 3;
 inline constexpr int kPaceWordBytes = 8;
 inline constexpr int kPaceStrideBits = 10;
 
