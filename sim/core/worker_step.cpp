@@ -34,7 +34,7 @@ uint32_t following_pc(Worker& worker, const Issue& issue, Flow flow, const Targe
     case Flow::Jump:
       return value;
     case Flow::Repeat:
-      check_repeat_count(value, target);
+      check_repeat(value, next, target);
       repeat = {value, next, next + issue.body_bundles() * kBundleBytes};
       return value == 0 ? repeat.end : next;
     case Flow::Next:
@@ -73,7 +73,14 @@ void step_worker(TileState& tile, Worker& worker) {
   }
 }
 
-void check_repeat_count(uint32_t count, const Target& target) {
+void check_repeat(uint32_t count, uint32_t body, const Target& target) {
+  if (body % kBundleBytes != 0) {
+    raise_fault(
+        FaultKind::BadInstruction,
+        "the body of an 'rpt' starts at {:#x}, but needs a multiple of {}; bundle the 'rpt' "
+        "with 'fnop', or put a 'nop' before it",
+        body, kBundleBytes);
+  }
   if (count > static_cast<uint32_t>(target.max_repeat)) {
     raise_fault(FaultKind::BadOperand, "the 'rpt' count is {}, but the largest is {}", count,
                 target.max_repeat);

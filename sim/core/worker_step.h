@@ -10,7 +10,7 @@ namespace ipusim {
 /// This defines what a worker does. A fault is recorded in the tile.
 void step_worker(TileState& tile, Worker& worker);
 
-/// Throws InstructionFault if `rpt` cannot count that far.
-void check_repeat_count(uint32_t count, const Target& target);
+/// Throws InstructionFault if `rpt` cannot count that far, or its body is not aligned.
+void check_repeat(uint32_t count, uint32_t body, const Target& target);
 
 }  // namespace ipusim

@@ -74,7 +74,7 @@ class Burst {
     op->run(context, op->operands);
     context.flow = Flow::Next;
     const uint32_t count = context.flow_value;
-    check_repeat_count(count, tile_.target);
+    check_repeat(count, pc_of(op + 1), tile_.target);
     worker_.repeat = {count, pc_of(op + 1), pc_of(ops_ + op->target)};
     return count == 0 ? jump(op[1].progress, op->target) : op + 1;
   }
