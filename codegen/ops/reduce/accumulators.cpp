@@ -164,6 +164,33 @@ class ArithmeticAccumulator : public FloatAccumulator {
   }
 };
 
+/// Sums of f16, which the worker's accumulators widen and add in one slot.
+class HalfSumAccumulator : public ArithmeticAccumulator {
+ public:
+  HalfSumAccumulator(CodeletBuilder& builder, const Kernel& kernel, Operand input, Operand step)
+      : ArithmeticAccumulator(builder, kernel, input, step) {
+    b_.set(spare_.low(), kFpClrZeroAccumulators);
+    b_.emit("uput", Csr::FpClr, spare_.low());
+  }
+
+  void start() override {
+    load();
+    absorb(/*reload=*/false);
+  }
+
+  void absorb(bool reload) override {
+    b_.emit("f16v4acc", staged_);
+    if (reload) load();
+  }
+
+ private:
+  /// Reading the sums shifts in zeros for the next item.
+  void settle() override {
+    b_.emit("f32v2gina", low_, kAuxZeroPair, 0);
+    b_.emit("f32v2gina", high_, kAuxZeroPair, 0);
+  }
+};
+
 /// Max and Min, which are exact in the input's type. The hardware's pass over a NaN, so `spare_`
 /// keeps a mask of the lanes that have seen one.
 class ExtremeAccumulator : public FloatAccumulator {
@@ -215,6 +242,9 @@ std::unique_ptr<Accumulator> make_accumulator(CodeletBuilder& builder, const Ker
   }
   if (is_extreme(kernel.op)) {
     return std::make_unique<ExtremeAccumulator>(builder, kernel, input, step);
+  }
+  if (kernel.op == ReduceOp::Sum && kernel.input == DType::F16 && kernel.rows > 1) {
+    return std::make_unique<HalfSumAccumulator>(builder, kernel, input, step);
   }
   return std::make_unique<ArithmeticAccumulator>(builder, kernel, input, step);
 }

@@ -32,8 +32,9 @@ void combine_rows(CodeletBuilder& b, Accumulator& accumulator, int64_t rows, Ope
   accumulator.absorb(/*reload=*/false);
 }
 
-/// `rows` matters only up to kUnrolledRows. A single row steps straight to the next item.
-Codelet build(const Kernel& kernel, int64_t rows) {
+/// A single row steps straight to the next item.
+Codelet build(const Kernel& kernel) {
+  const int64_t rows = kernel.rows;
   CodeletBuilder b;
   const Register share = b.worker_number();
   b.emit("shl", share, share, kShareShift);
@@ -72,12 +73,12 @@ Codelet build(const Kernel& kernel, int64_t rows) {
   return b.finish();
 }
 
-const Codelet& codelet_for(Program& program, const Kernel& kernel, int64_t rows) {
+const Codelet& codelet_for(Program& program, const Kernel& kernel) {
   const std::string name =
       fmt::format("reduce_{}_{}x{}{}_to_{}_rows_{}", name_of(kernel.op), to_string(kernel.input),
                   kernel.lanes, kernel.folds ? "_folded" : "", to_string(kernel.output),
-                  rows > kUnrolledRows ? "n" : std::to_string(rows));
-  return program.codelets.get(name, [&] { return build(kernel, rows); });
+                  kernel.rows > kUnrolledRows ? "n" : std::to_string(kernel.rows));
+  return program.codelets.get(name, [&] { return build(kernel); });
 }
 
 }  // namespace
@@ -88,15 +89,15 @@ const char* name_of(prim::ReduceOp op) {
 }
 
 Vertex vertex_for(Program& program, const Pass& pass) {
-  ensure(pass.rows <= program.target.max_repeat, "a reduce pass has too many rows");
   const Kernel& kernel = pass.kernel;
+  ensure(kernel.rows <= program.target.max_repeat, "a reduce pass has too many rows");
   const int64_t input_size = device_size_of(kernel.input);
   const int64_t output_size = device_size_of(kernel.output);
-  Vertex vertex{program.tile_of(pass.input), &codelet_for(program, kernel, pass.rows)};
+  Vertex vertex{program.tile_of(pass.input), &codelet_for(program, kernel)};
   vertex.state = {
-      pass.rows - kUnrolledRows,
-      row_step(kernel, pass.rows == 1 ? pass.item_stride : pass.row_stride),
-      (pass.item_stride - pass.rows * pass.row_stride) * input_size,
+      kernel.rows - kUnrolledRows,
+      row_step(kernel, kernel.rows == 1 ? pass.item_stride : pass.row_stride),
+      (pass.item_stride - kernel.rows * pass.row_stride) * input_size,
       pass.items,
       (pass.run_stride - pass.items * pass.item_stride) * input_size,
       (pass.output_run_stride - pass.items * kernel.output_lanes()) * output_size,

@@ -24,6 +24,7 @@ struct Kernel {
   DType input = DType::F32;
   DType output = DType::F32;
   int lanes = 1;       ///< the columns in an item
+  int64_t rows = 1;    ///< at most Target::max_repeat; all but the fewest share their code
   bool folds = false;  ///< the lanes are combined too, into one value
 
   int row_bytes() const { return lanes * device_size_of(input); }
@@ -36,7 +37,6 @@ struct Pass {
   Kernel kernel;
   Address input;
   Address output;
-  int64_t rows = 1;  ///< at most Target::max_repeat
   int64_t row_stride = 0;
   int64_t items = 1;
   int64_t item_stride = 0;

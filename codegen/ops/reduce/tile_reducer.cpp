@@ -84,13 +84,13 @@ Kernel TileReducer::kernel_for(const Matrices& matrices, const Results& results)
   kernel.lanes = widest_lanes(kernel.op, matrices.dtype);
   while (kernel.lanes > 1 && !fits(kernel.lanes)) kernel.lanes /= 2;
   kernel.folds = along_rows && kernel.lanes > 1;
+  kernel.rows = kernel.folds ? matrices.rows / kernel.lanes : matrices.rows;
   return kernel;
 }
 
 Pass TileReducer::single_pass(const Matrices& matrices, const Results& results) const {
   const Kernel kernel = kernel_for(matrices, results);
   Pass pass{kernel, matrices.address, results.address};
-  pass.rows = kernel.folds ? matrices.rows / kernel.lanes : matrices.rows;
   pass.row_stride = kernel.folds ? kernel.lanes : matrices.columns;
   if (matrices.columns == kernel.output_lanes() && results.stride == matrices.columns) {
     pass.items = matrices.count;
@@ -110,7 +110,7 @@ int64_t TileReducer::estimate_slots(const Matrices& matrices) const {
   const Pass pass = single_pass(matrices, {.stride = matrices.columns});
   const int64_t row_slots = pass.kernel.lanes == kMaxLanes ? 2 : 1;
   return kVertexSlots + ceil_div(pass.runs * pass.items, program_.target.workers) *
-                            (kItemSlots + pass.rows * row_slots);
+                            (kItemSlots + pass.kernel.rows * row_slots);
 }
 
 TileReducer::Cut TileReducer::cut_of(const Matrices& matrices) const {
@@ -134,7 +134,7 @@ TileReducer::Cut TileReducer::cut_of(const Matrices& matrices) const {
 
 bool TileReducer::should_cut(const Matrices& matrices) const {
   if (matrices.rows < kFewestRowsToCut) return false;
-  if (single_pass(matrices, {}).rows > kLongestChain) return true;
+  if (kernel_for(matrices, {}).rows > kLongestChain) return true;
   const Cut cut = cut_of(matrices);
   return cut.second.rows < matrices.rows && estimate_slots(cut.interleaved) +
                                                     estimate_slots(cut.leftover) +
