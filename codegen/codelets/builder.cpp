@@ -28,7 +28,7 @@ Operand Operand::low() const { return {half_of(kind), value}; }
 
 Operand Operand::high() const { return {half_of(kind), value + register_count(kind) / 2}; }
 
-Operation::Operation(std::string_view mnemonic, std::initializer_list<Operand> operands) {
+Operation::Operation(std::string_view mnemonic, std::span<const Operand> operands) {
   ensure(operands.size() <= kMaxOperands, "too many operands");
   std::array<OperandKind, kMaxOperands> kinds{};
   size_t count = 0;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -49,7 +50,9 @@ inline constexpr uint32_t kSetziMask = (1U << kSetziBits) - 1;
 
 /// An instruction of the table with its operands.
 struct Operation {
-  Operation(std::string_view mnemonic, std::initializer_list<Operand> operands);
+  Operation(std::string_view mnemonic, std::span<const Operand> operands);
+  Operation(std::string_view mnemonic, std::initializer_list<Operand> operands)
+      : Operation(mnemonic, std::span(operands.begin(), operands.size())) {}
 
   const Instruction* row = nullptr;
   OperandValues values{};

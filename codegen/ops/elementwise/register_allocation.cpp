@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "support/error.h"
@@ -50,12 +51,6 @@ void hoist_loads(LoopBody& loop, int pairs) {
       std::swap(statements[at], statements[at - 1]);
     }
   }
-}
-
-Operation operation_of(const std::string& mnemonic, const std::vector<Operand>& o) {
-  if (o.size() == 2) return {mnemonic, {o[0], o[1]}};
-  if (o.size() == 3) return {mnemonic, {o[0], o[1], o[2]}};
-  return {mnemonic, {o[0], o[1], o[2], o[3]}};
 }
 
 class Allocator {
@@ -197,7 +192,7 @@ class Allocator {
       operands.insert(operands.begin(), operand_of(first));
     }
     if (statement.writes_first) places_[first.temporary].slot = 0;
-    result_.body.push_back(operation_of(statement.mnemonic, operands));
+    result_.body.emplace_back(statement.mnemonic, operands);
   }
 
   LoopBody loop_;
