@@ -23,6 +23,7 @@ struct Repertoire {
   Operation load_counter{"ld32", {kState, kSelf, kZero, 0}};
   Operation store_counter{"st32", {kState, kSelf, kZero, 0}};
   Operation loop{"brnzdec", {kState, Label{}}};
+  Operation nothing{"nop", {}};
   Operation exit{"exitz", {kZero}};
 };
 
@@ -89,7 +90,12 @@ class TileWriter {
     return code_.state_address + static_cast<uint32_t>(code_.state.size() * 4);
   }
 
-  void write(const ComputeSet& /*set*/, const LinkedStep& step) {
+  void write(const ComputeSet& set, const LinkedStep& step) {
+    // An empty set stands for work done inside another step. The profile needs its mark passed.
+    if (set.vertices.empty() && tile_ == 0) {
+      mark(step);
+      emit(is_.nothing);
+    }
     const auto has_vertex = [&] {
       return next_vertex_ < vertices_.size() && vertices_[next_vertex_].step == step_;
     };
