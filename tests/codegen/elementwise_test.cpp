@@ -36,14 +36,14 @@ class RandomExpression {
   void grow() {
     const auto [x, numbers] = values_.empty() ? leaf(any_type()) : pick();
     const DType dtype = graph.dtype(x);
-    if (random_() % 4 == 0) {
+    if (dtype == Bool || random_() % 4 == 0) {
       const DType to = any_type();
       values_.push_back({graph.cast(x, to), cast(numbers, to)});
       return;
     }
     const Known y = random_() % 3 == 0 || values_.empty() ? leaf(dtype) : converted(pick(), dtype);
     auto op = std::array{ElementwiseOp::Add, ElementwiseOp::Mul, ElementwiseOp::Max}[random_() % 3];
-    if (dtype == Bool || std::ranges::max(apply(op, numbers, y.numbers)) > 30000) {
+    if (std::ranges::max(apply(op, numbers, y.numbers)) > 30000) {
       op = ElementwiseOp::Max;
     }
     values_.push_back(

@@ -39,7 +39,7 @@ Numbers exact_operands(std::mt19937& random, ReduceOp op, const TensorType& type
   if (op != ReduceOp::Product) return random_numbers(random, type, -2000, 2000);
   Numbers numbers = random_numbers(random, type, -1, 1);
   std::ranges::replace(numbers, 0, 1);
-  for (int i = 0; i < 6; ++i) numbers[random() % numbers.size()] = type.dtype == Bool ? 0 : 3;
+  for (int i = 0; i < 6; ++i) numbers[random() % numbers.size()] = 3;
   return numbers;
 }
 
@@ -58,7 +58,7 @@ void check(ReduceOp op, const TensorType& type, const std::vector<int>& axes, in
 
 TEST_CASE("Reductions are right for every op, type and alignment") {
   const ReduceOp op = GENERATE(ReduceOp::Sum, ReduceOp::Product, ReduceOp::Max, ReduceOp::Min);
-  const DType dtype = GENERATE(F32, F16, I32, U32, Bool);
+  const DType dtype = GENERATE(F32, F16, I32, U32);
   for (const Shape& shape : {Shape{2, 8}, Shape{6, 10}, Shape{7, 3}, Shape{101, 52}}) {
     for (const std::vector<int>& axes : {std::vector{0}, {1}, {0, 1}}) {
       check(op, {dtype, shape}, axes, shape[0] > 100 ? 4 : 1);
@@ -126,6 +126,17 @@ TEST_CASE("Unsigned extremes use the top bit") {
   const ValueId x = graph.feed({U32, {4}}, {7, 4294967295, 2147483648, 3});
   graph.expect(graph.reduce(ReduceOp::Max, x, {0}), {4294967295});
   graph.expect(graph.reduce(ReduceOp::Min, x, {0}), {3});
+  graph.run(1);
+}
+
+TEST_CASE("Bools reduce to any and all") {
+  TestGraph graph;
+  const ValueId x = graph.feed({Bool, {3, 3}}, {0, 0, 0, 1, 0, 1, 1, 1, 1});
+  const auto rows = [&](ReduceOp op) {
+    return graph.add_node(prim::Reduce{op, {1}}, {x}, {{Bool, {3}}}).front();
+  };
+  for (const ReduceOp op : {ReduceOp::Sum, ReduceOp::Max}) graph.expect(rows(op), {0, 1, 1});
+  for (const ReduceOp op : {ReduceOp::Product, ReduceOp::Min}) graph.expect(rows(op), {0, 0, 1});
   graph.run(1);
 }
 

@@ -114,9 +114,9 @@ struct Row {
 
 constexpr Row kRows[] = {
     {ElementwiseOp::Cast, "cast", cast_f32, cast_f16, cast_word, cast_word, cast_word},
-    {ElementwiseOp::Add, "add", "f32v2add", "f16v4add", "add", "add", "or"},
-    {ElementwiseOp::Mul, "mul", "f32v2mul", "f16v4mul", "mul", "mul", "and"},
-    {ElementwiseOp::Max, "max", float_max, float_max, "max", unsigned_max, "or"},
+    {ElementwiseOp::Add, "add", "f32v2add", "f16v4add", "add", "add", {}},
+    {ElementwiseOp::Mul, "mul", "f32v2mul", "f16v4mul", "mul", "mul", {}},
+    {ElementwiseOp::Max, "max", float_max, float_max, "max", unsigned_max, {}},
     {ElementwiseOp::BitAnd, "bitand", {}, {}, "and", "and", {}},
 };
 
