@@ -73,15 +73,14 @@ Argument cast_word(const Site& s) {
   return s.term.dtype == DType::Bool ? s.loop.word("cmpne", {s.operand(0), 0}) : s.operand(0);
 }
 
-/// Each operand is cleared where it loses. A NaN never loses, and is still one when ORed with the
-/// other operand; the hardware's max would drop it.
+/// The hardware's max gives a NaN only if both operands are one, so each takes on the other's.
 Argument float_max(const Site& s) {
   const Argument x = s.operand(0);
   const Argument y = s.operand(1);
-  const Argument x_kept = s.loop.pair("andc64", {x, s.vector("cmple", x, y)});
-  if (s.is_zero(1)) return x_kept;
-  const Argument y_kept = s.loop.pair("andc64", {y, s.vector("cmplt", y, x)});
-  return s.loop.pair("or64", {x_kept, y_kept});
+  const auto nan_or_zero = [&](Argument value) { return s.vector("cmpne", value, value); };
+  if (s.is_zero(1)) return s.vector("max", x, nan_or_zero(x));
+  const Argument y_or_nan = s.loop.pair("or64", {y, nan_or_zero(x)});
+  return s.vector("max", s.loop.pair("or64", {x, nan_or_zero(y)}), y_or_nan);
 }
 
 Argument unsigned_max(const Site& s) {
