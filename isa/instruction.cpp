@@ -57,7 +57,7 @@ const InstructionSet& instruction_set() {
 }
 
 /// For a value that is in range and a multiple of the step.
-bool is_defined(const OperandSpec& spec, int32_t value) {
+inline bool is_defined(const OperandSpec& spec, int32_t value) {
   if (spec.kind == OperandKind::Csr) return !to_string(static_cast<Csr>(value)).empty();
   if (spec.kind == OperandKind::Zone) return !to_string(static_cast<Zone>(value)).empty();
   return spec.reserved == 0 || (spec.reserved >> value & 1) == 0;

@@ -36,7 +36,7 @@ uint16_t narrow(float value, Increment increment) {
 
 }  // namespace
 
-uint16_t float_to_half(float value) {
+uint16_t any_float_to_half(float value) {
   return narrow(value, [](uint64_t unrounded) {
     const uint64_t is_odd = (unrounded >> kFractionBits) & 1;
     return (uint64_t{1} << (kFractionBits - 1)) - 1 + is_odd;

@@ -27,9 +27,22 @@ inline float half_to_float(uint16_t half) {
   return std::bit_cast<float>(sign | ((magnitude << 13) + (rebias << 23)));
 }
 
+/// `float_to_half` without its short cut for normal results.
+uint16_t any_float_to_half(float value);
+
 /// Rounds to nearest, ties to even, and overflows to infinity. A NaN keeps its sign and the top
 /// of its payload, so every half survives a trip through f32.
-uint16_t float_to_half(float value);
+inline uint16_t float_to_half(float value) {
+  constexpr uint32_t kRebias = (127 - 15) << 23;
+  constexpr uint32_t kSmallestNormal = 1 << 23;
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const uint32_t rebiased = (bits & ~kFloatSign) - kRebias;
+  if (rebiased < kSmallestNormal || rebiased >= uint32_t{kHalfInfinity} << 13) {
+    return any_float_to_half(value);
+  }
+  const uint32_t rounded = (rebiased + 0xFFF + (rebiased >> 13 & 1)) >> 13;
+  return static_cast<uint16_t>((bits & kFloatSign) >> 16 | rounded);
+}
 
 /// As `float_to_half`, but adds `random` / 65536 of a step to the magnitude and truncates.
 uint16_t float_to_half_stochastic(float value, uint16_t random);

@@ -42,6 +42,7 @@ inline float canonical(float value) {
 template <size_t N>
 Floats<N> widened(const Halves<N>& halves) {
   Floats<N> floats;
+#pragma GCC unroll 8
   for (size_t lane = 0; lane < N; ++lane) floats[lane] = half_to_float(halves[lane]);
   return floats;
 }
@@ -79,10 +80,15 @@ struct FloatUnit {
   template <size_t N>
   Halves<N> narrow(const Floats<N>& values, Infinity infinity) {
     static_assert(N <= 4, "a step of the generator has 16 bits for each lane");
-    const uint64_t random = (control & kFpStochasticRounding) != 0 ? prng.next() : 0;
+    const bool stochastic = (control & kFpStochasticRounding) != 0;
+    const uint64_t random = stochastic ? prng.next() : 0;
     Halves<N> halves;
+#pragma GCC unroll 4
     for (size_t lane = 0; lane < N; ++lane) {
-      halves[lane] = narrow(values[lane], static_cast<uint16_t>(random >> (16 * lane)), infinity);
+      const float value = values[lane];
+      halves[lane] = !stochastic && std::fabs(value) < kHalfOverflowThreshold
+                         ? float_to_half(value)
+                         : narrow(value, static_cast<uint16_t>(random >> (16 * lane)), infinity);
     }
     return halves;
   }

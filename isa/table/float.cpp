@@ -1,4 +1,6 @@
 // Float arithmetic, comparisons and functions, lane by lane.
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <string>
@@ -37,16 +39,25 @@ struct Comparison {
 
 template <bool Largest>
 struct Extreme {
-  static bool picks_first(float x, float y) {
-    if (std::isunordered(x, y)) return std::isnan(y);
-    return x == y ? std::signbit(x) != Largest : (x > y) == Largest;
+  /// Compares integer keys, so that the host has no branch on the data to guess.
+  template <typename Bits>
+  static Bits pick(Bits x, Bits y, Bits infinity, Bits nan) {
+    constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
+    const auto is_nan = [&](Bits bits) { return (bits & ~kSign) > infinity; };
+    if (is_nan(x) || is_nan(y)) [[unlikely]] {
+      return !is_nan(x) ? x : is_nan(y) ? nan : y;
+    }
+    const auto flip_if_negative = [](int32_t bits) { return bits ^ ((bits >> 31) & (kSign - 1)); };
+    const int32_t key_x = flip_if_negative(static_cast<std::make_signed_t<Bits>>(x));
+    const int32_t key_y = flip_if_negative(static_cast<std::make_signed_t<Bits>>(y));
+    return flip_if_negative(Largest ? std::max(key_x, key_y) : std::min(key_x, key_y));
   }
-  static float apply(FloatUnit&, float x, float y) {
-    return canonical(flushed(picks_first(flushed(x), flushed(y)) ? x : y));
+  static uint32_t apply(FloatUnit&, float x, float y) {
+    return pick(std::bit_cast<uint32_t>(flushed(x)), std::bit_cast<uint32_t>(flushed(y)),
+                kFloatInfinity, kFloatNan);
   }
   static uint16_t apply(FloatUnit&, uint16_t x, uint16_t y) {
-    const uint16_t picked = picks_first(half_to_float(x), half_to_float(y)) ? x : y;
-    return (picked & ~kHalfSign) > kHalfInfinity ? kHalfNan : picked;
+    return pick(x, y, kHalfInfinity, kHalfNan);
   }
 };
 

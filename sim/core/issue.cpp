@@ -10,8 +10,9 @@ namespace {
 constexpr FaultKind kBad = FaultKind::BadInstruction;
 
 DecodedInstruction decode_for_worker(uint32_t word, const Target& target) {
-  const DecodedInstruction instruction = decode_or_fault(word);
-  const Instruction& row = *instruction.row;
+  const std::optional<DecodedInstruction> instruction = decode(word);
+  if (!instruction) refuse_word(word);
+  const Instruction& row = *instruction->row;
   if (row.pipe == Pipe::Supervisor) {
     raise_fault(kBad, "only the supervisor can issue '{}'", row.mnemonic);
   }
@@ -19,7 +20,7 @@ DecodedInstruction decode_for_worker(uint32_t word, const Target& target) {
     raise_fault(kBad, "'{}' needs {} AMP units, but the tile has {}", row.mnemonic, row.amp_units,
                 target.amp_units);
   }
-  return instruction;
+  return *instruction;
 }
 
 uint32_t aux_registers_except(const DecodedInstruction& instruction, Access excluded) {
@@ -34,11 +35,7 @@ uint32_t aux_registers_except(const DecodedInstruction& instruction, Access excl
 
 }  // namespace
 
-DecodedInstruction decode_or_fault(uint32_t word) {
-  const std::optional<DecodedInstruction> instruction = decode(word);
-  if (!instruction) raise_fault(kBad, "{:#010x} is no instruction", word);
-  return *instruction;
-}
+void refuse_word(uint32_t word) { raise_fault(kBad, "{:#010x} is no instruction", word); }
 
 Issue fetch_issue(const CodeSegment& code, uint32_t pc, const Target& target) {
   const DecodedInstruction first = decode_for_worker(code.word_at(pc), target);

@@ -26,8 +26,10 @@ struct Issue {
 
 inline constexpr uint32_t kBundleBytes = 2 * kInstructionBytes;
 
-/// Both throw InstructionFault for what may not be issued.
-DecodedInstruction decode_or_fault(uint32_t word);
+/// Throws the fault for a word that does not decode.
+[[noreturn]] void refuse_word(uint32_t word);
+
+/// Throws InstructionFault for what a worker may not issue.
 Issue fetch_issue(const CodeSegment& code, uint32_t pc, const Target& target);
 
 /// Sets of general aux registers, a bit for each.

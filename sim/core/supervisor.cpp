@@ -23,6 +23,20 @@ void for_each_main_register(const DecodedInstruction& instruction, Access exclud
   }
 }
 
+void check_may_issue(const DecodedInstruction& instruction) {
+  if (instruction.starts_bundle) {
+    raise_fault(FaultKind::BadInstruction, "the supervisor cannot issue a bundle");
+  }
+  if (!instruction.row->supervisor_may_issue) {
+    raise_fault(FaultKind::BadInstruction, "only a worker can issue this '{}'",
+                instruction.row->mnemonic);
+  }
+}
+
+int64_t last_free_from(const std::vector<Worker>& workers) {
+  return std::ranges::max_element(workers, {}, &Worker::free_from)->free_from;
+}
+
 }  // namespace
 
 Supervisor::Supervisor(TileState& tile, std::span<const StepMark> marks)
@@ -37,6 +51,7 @@ void Supervisor::start(uint32_t entry, int64_t cycle) {
   csrs_ = {};
   exchange_.restart(false);
   ready_ = cycle;
+  workers_free_from_ = 0;
   register_ready_ = {};
   retired_ = 0;
   stop_.reset();
@@ -53,15 +68,20 @@ void Supervisor::resume(int64_t cycle) {
 }
 
 bool Supervisor::step(int64_t limit) {
+  if (workers_free_from_ == kNever) workers_free_from_ = last_free_from(tile_.workers);
   int64_t cycle = first_free_slot(ready_);
   if (cycle >= limit) return false;
   try {
-    const DecodedInstruction instruction = fetch();
-    if (const int64_t unblocked = unblocked_from(instruction); unblocked > cycle) {
+    if (!segment_.holds(pc_)) segment_ = tile_.code.require(pc_);
+    const uint32_t word = segment_.word_at(pc_);
+    const std::optional<DecodedInstruction> instruction = decode(word);
+    if (!instruction) refuse_word(word);
+    check_may_issue(*instruction);
+    if (const int64_t unblocked = unblocked_from(*instruction); unblocked > cycle) {
       cycle = first_free_slot(unblocked);
       if (cycle >= limit) return false;
     }
-    issue(instruction, cycle);
+    issue(*instruction, cycle);
     return true;
   } catch (const InstructionFault& error) {
     tile_.record_fault(error, TileFault::kSupervisor, cycle, pc_);
@@ -97,40 +117,21 @@ void Supervisor::finish_weight_loads(int64_t limit) {
   retired_ += count;
 }
 
-DecodedInstruction Supervisor::fetch() {
-  if (!segment_.holds(pc_)) segment_ = tile_.code.require(pc_);
-  const DecodedInstruction instruction = decode_or_fault(segment_.word_at(pc_));
-  if (instruction.starts_bundle) {
-    raise_fault(FaultKind::BadInstruction, "the supervisor cannot issue a bundle");
-  }
-  if (!instruction.row->supervisor_may_issue) {
-    raise_fault(FaultKind::BadInstruction, "only a worker can issue this '{}'",
-                instruction.row->mnemonic);
-  }
-  return instruction;
-}
-
 int64_t Supervisor::unblocked_from(const DecodedInstruction& instruction) const {
-  int64_t cycle = instruction.row->waits_for_workers ? workers_free_from() : 0;
+  int64_t cycle = instruction.row->waits_for_workers ? workers_free_from_ : 0;
   for_each_main_register(instruction, Access::Write,
                          [&](int reg) { cycle = std::max(cycle, register_ready_[reg]); });
   return cycle;
 }
 
 int64_t Supervisor::first_free_slot(int64_t cycle) const {
-  if (cycle >= workers_free_from()) return cycle;
+  if (cycle >= workers_free_from_) return cycle;
   int64_t first = kNever;
   for (int n = 0; n < tile_.target.workers; ++n) {
     const int64_t from = std::max(cycle, tile_.workers[n].free_from);
-    if (from != kNever) first = std::min(first, tile_.slot_of(n, from));
+    if (from < first) first = std::min(first, tile_.slot_of(n, from));
   }
   return first;
-}
-
-int64_t Supervisor::workers_free_from() const {
-  int64_t cycle = 0;
-  for (const Worker& worker : tile_.workers) cycle = std::max(cycle, worker.free_from);
-  return cycle;
 }
 
 void Supervisor::issue(const DecodedInstruction& instruction, int64_t cycle) {
@@ -175,6 +176,7 @@ void Supervisor::jump(uint32_t address) {
 }
 
 void Supervisor::require_idle_workers(std::string_view what) const {
+  if (context_.cycle >= workers_free_from_) return;
   for (const Worker& worker : tile_.workers) {
     if (worker.free_from > context_.cycle) {
       raise_fault(FaultKind::WorkersActive, "{} while worker {} is running; 'sync local' waits",
@@ -193,6 +195,7 @@ void Supervisor::launch(Worker& worker, uint32_t entry, uint32_t vertex_base) {
   worker.pc = entry;
   worker.next_cycle = tile_.slot_of(static_cast<int>(context.worker), context_.cycle + 1);
   worker.free_from = kNever;
+  workers_free_from_ = kNever;
   launched_ = true;
 }
 

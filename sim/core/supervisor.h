@@ -45,10 +45,8 @@ class Supervisor final : private SupervisorPort {
     uint32_t host_transfer = 0;
   };
 
-  DecodedInstruction fetch();
   int64_t unblocked_from(const DecodedInstruction& instruction) const;
   int64_t first_free_slot(int64_t cycle) const;
-  int64_t workers_free_from() const;
   void issue(const DecodedInstruction& instruction, int64_t cycle);
   void follow_flow();
   void jump(uint32_t address);
@@ -74,8 +72,9 @@ class Supervisor final : private SupervisorPort {
   ExchangeRecorder exchange_;
 
   uint32_t pc_ = 0;
-  CodeSegment segment_;  ///< the last that it fetched from
-  int64_t ready_ = 0;    ///< the earliest cycle for the next instruction
+  CodeSegment segment_;            ///< the last that it fetched from
+  int64_t ready_ = 0;              ///< the earliest cycle for the next instruction
+  int64_t workers_free_from_ = 0;  ///< all of them; kNever until that is known
   std::array<int64_t, kZeroRegister + 1> register_ready_{};
   int64_t retired_ = 0;
   std::optional<TileStop> stop_;

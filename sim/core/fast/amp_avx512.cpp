@@ -29,6 +29,13 @@ IPUSIM_AVX512 inline __m512 load_units(const float* from) {
   return join(load_floats(from), load_floats(from + kAmpUnitsPerSet));
 }
 
+template <int Inputs>
+IPUSIM_AVX512 inline void load_weights(Context& c, Format format, __m512 (&weights)[Inputs]) {
+  const auto& by_input = avx2::unpacked_weights(c, format);
+#pragma GCC unroll 16
+  for (int i = 0; i < Inputs; ++i) weights[i] = _mm512_load_ps(by_input[i].data());
+}
+
 /// Eight units fill only half a vector, so each vector works on two phases.
 IPUSIM_AVX512 void f16_siso_rounds(Context& c, AmpRounds rounds) {
   const auto& by_input = avx2::unpacked_weights(c, Format::F16);
@@ -64,7 +71,8 @@ IPUSIM_AVX512 void f16_siso_rounds(Context& c, AmpRounds rounds) {
 }
 
 IPUSIM_AVX512 void f16_hiho_rounds(Context& c, AmpRounds rounds) {
-  const auto& weights = avx2::unpacked_weights(c, Format::F16);
+  __m512 weights[16];
+  load_weights(c, Format::F16, weights);
   __m512 working = load_units(c.accumulators.working.data());
   __m512 staging = load_units(c.accumulators.staging.data());
   for (; rounds.count > 0; rounds.advance()) {
@@ -80,10 +88,10 @@ IPUSIM_AVX512 void f16_hiho_rounds(Context& c, AmpRounds rounds) {
     working = staging;
 #pragma GCC unroll 4
     for (int i = 0; i < 16; i += 4) {
-      __m512 dots = _mm512_set1_ps(x[i]) * _mm512_load_ps(weights[i].data());
+      __m512 dots = _mm512_set1_ps(x[i]) * weights[i];
 #pragma GCC unroll 3
       for (int k = i + 1; k < i + 4; ++k) {
-        dots = _mm512_fmadd_ps(_mm512_set1_ps(x[k]), _mm512_load_ps(weights[k].data()), dots);
+        dots = _mm512_fmadd_ps(_mm512_set1_ps(x[k]), weights[k], dots);
       }
       working += dots;
     }
@@ -94,7 +102,8 @@ IPUSIM_AVX512 void f16_hiho_rounds(Context& c, AmpRounds rounds) {
 }
 
 IPUSIM_AVX512 void f32_siso_rounds(Context& c, AmpRounds rounds) {
-  const auto& weights = avx2::unpacked_weights(c, Format::F32);
+  __m512 weights[8];
+  load_weights(c, Format::F32, weights);
   const __m512 nan = _mm512_castsi512_ps(_mm512_set1_epi32(kFloatNan));
   __m512 working = load_units(c.accumulators.working.data());
   __m512 staging = load_units(c.accumulators.staging.data());
@@ -106,7 +115,7 @@ IPUSIM_AVX512 void f32_siso_rounds(Context& c, AmpRounds rounds) {
     for (int i = 0; i < 8; ++i) {
       float x = 0;
       std::memcpy(&x, rounds.inputs + i * sizeof x, sizeof x);
-      working += _mm512_set1_ps(x) * _mm512_load_ps(weights[i].data());
+      working += _mm512_set1_ps(x) * weights[i];
     }
     staging = _mm512_loadu_ps(rounds.partials);
   }

@@ -136,8 +136,8 @@ class AmpLoop final : public LoopRoutine {
   }
 
   /// The address of the first round's values, if they lie one after another.
-  static std::optional<uint32_t> start_if_contiguous(const AmpPattern::Stream& stream,
-                                                     const Walk& walk) {
+  [[gnu::always_inline]] static std::optional<uint32_t> start_if_contiguous(
+      const AmpPattern::Stream& stream, const Walk& walk) {
     const auto address = [&](int phase) {
       return walk.at(stream.pointer, stream.bundles[phase]) + stream.offsets[phase];
     };
@@ -152,8 +152,9 @@ class AmpLoop final : public LoopRoutine {
   }
 
   /// The same for operands, if also no result can land on them before their round has used them.
-  std::optional<uint32_t> locate(const AmpPattern::Stream& stream, const Walk& walk,
-                                 const Ranges& ranges) const {
+  [[gnu::always_inline]] std::optional<uint32_t> locate(const AmpPattern::Stream& stream,
+                                                        const Walk& walk,
+                                                        const Ranges& ranges) const {
     const std::optional<uint32_t> start = start_if_contiguous(stream, walk);
     if (!start || ranges[stream.pointer].is_apart_from(ranges[kStorePointer])) return start;
     const int64_t step = walk.step(stream.pointer);

@@ -29,6 +29,8 @@ class Burst {
     base_ = 0 - op->progress;
     try {
       while (true) {
+        // Several call sites give the host's branch predictor more to go by.
+#pragma GCC unroll 4
         for (; op->kind == OpKind::Plain; ++op) op->run(context, op->operands);
         const Op* next = follow(op, context);
         if (next == nullptr) return;
