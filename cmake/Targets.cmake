@@ -4,10 +4,6 @@ function(ipusim_library name)
   if(NOT ARG_SOURCES)
     file(GLOB_RECURSE ARG_SOURCES CONFIGURE_DEPENDS *.cpp)
   endif()
-  if(NOT ARG_SOURCES) # bootstrap
-    file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-    set(ARG_SOURCES ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
-  endif()
   add_library(ipusim_${name} STATIC ${ARG_SOURCES})
   target_include_directories(ipusim_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(ipusim_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
@@ -16,9 +12,6 @@ endfunction()
 # The Catch2 suite NAME_tests, from every .cpp below tests/NAME.
 function(ipusim_suite name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*.cpp)
-  if(NOT sources) # bootstrap
-    return()
-  endif()
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE ipusim_test_main ${ARGN})
   # Catch2's macros take long to optimise, and the time goes into the libraries anyway.
