@@ -1,13 +1,14 @@
 #include "codegen/ops/elementwise/evaluate.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <tuple>
 #include <utility>
 
-#include "codegen/layout/redistribution.h"
 #include "codegen/ops/balance.h"
 #include "codegen/ops/elementwise/kernel.h"
-#include "support/error.h"
+#include "codegen/ops/elementwise/operands.h"
 
 namespace ipusim::elementwise {
 namespace {
@@ -61,22 +62,6 @@ Layout layout_like(const Program& program, const DistributedTensor& tensor) {
   return layout;
 }
 
-/// For each input, the addresses of its blocks.
-std::vector<std::vector<Address>> bring_inputs(Lowering& lowering,
-                                               const std::vector<ValueId>& inputs,
-                                               const Layout& layout) {
-  Program& program = lowering.program();
-  const int32_t label = program.add_label("operands");
-  Redistribution moves(program);
-  std::vector<std::vector<Address>> addresses;
-  for (const ValueId input : inputs) {
-    if (lowering.is_free(input)) lowering.place(input, layout);
-    addresses.push_back(moves.gather(lowering.tensor(input), layout, label));
-  }
-  moves.emit("gather");
-  return addresses;
-}
-
 }  // namespace
 
 void evaluate(Lowering& lowering, const BoundExpression& expression, ValueId result,
@@ -86,7 +71,7 @@ void evaluate(Lowering& lowering, const BoundExpression& expression, ValueId res
   const DistributedTensor* lead = leading_input(lowering, expression.inputs);
   const Layout layout =
       lead != nullptr ? layout_like(program, *lead) : lowering.even_layout(type.shape, kGrain);
-  const auto inputs = bring_inputs(lowering, expression.inputs, layout);
+  const auto inputs = bring_operands(lowering, expression.inputs, layout);
   const auto outputs = allocate(program, type.dtype, layout, lowering.label(result));
 
   const Kernel kernel(program, expression.terms, expression.scalars);
