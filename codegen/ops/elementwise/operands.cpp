@@ -21,17 +21,16 @@ bool repeats_along(const DistributedTensor& tensor, int32_t dim) {
   });
 }
 
-/// What `tensor` is a broadcast of, if that is small beside a block. Sending all of it to every
+/// What `tensor` is a broadcast of, if that is no larger than a block. Sending all of it to every
 /// tile is one multicast, whereas each tile's own parts would have to be sent one by one.
 std::optional<DistributedTensor> small_source(const DistributedTensor& tensor,
                                               const Layout& layout) {
-  constexpr int64_t kLargestInBlocks = 2;
   Shape shape = tensor.shape;
   for (int32_t dim = 0; dim < std::ssize(shape); ++dim) {
     if (repeats_along(tensor, dim)) shape[dim] = 1;
   }
   const int64_t block = element_count(tensor.shape) / std::ssize(layout);
-  if (shape == tensor.shape || element_count(shape) > kLargestInBlocks * block) return std::nullopt;
+  if (shape == tensor.shape || element_count(shape) > block) return std::nullopt;
   return view::slice(tensor, shape, Shape(shape.size(), 0), Shape(shape.size(), 1));
 }
 
