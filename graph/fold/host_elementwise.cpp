@@ -43,7 +43,6 @@ void store_keeping_infinity(HostTensor& x, int64_t index, double value) {
 
 /// Towards zero, saturating, with 0 for NaN. Narrow types go by way of i32.
 WideInt float_to_integer(double value, DType dtype) {
-  if (dtype == DType::Bool) return value != 0 ? 1 : 0;
   if (std::isnan(value)) return 0;
   const IntegerRange range = integer_range(size_of(dtype) < 4 ? DType::I32 : dtype);
   const auto whole = static_cast<WideInt>(std::clamp(value, -0x1p100, 0x1p100));
@@ -77,6 +76,10 @@ HostTensor host_cast(const HostTensor& x, const TensorType& type) {
   // The device holds f32 and f64 alike, so no instruction touches the bits.
   if (is_float(type.dtype) && device_type(type.dtype) == device_type(x.type.dtype)) {
     return convert(convert(x, DType::F32, "a constant"), type.dtype, "a constant");
+  }
+  // Tiles test the bits, so a denormal is true.
+  if (type.dtype == DType::Bool && is_float(x.type.dtype)) {
+    return convert(convert(x, DType::F32, "a constant"), DType::Bool, "a constant");
   }
   HostTensor result = HostTensor::zeros(type);
   const int64_t count = element_count(type.shape);
