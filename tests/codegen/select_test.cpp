@@ -182,6 +182,14 @@ TEST_CASE("a tile with little memory to spare works in passes") {
                  "rows at a time"));
 }
 
+TEST_CASE("a k that is as large as a tile's share needs no copy of that share") {
+  const int64_t k = GENERATE(5501, 8001);
+  const bool sorted = GENERATE(true, false);
+  const Data data = GENERATE(Data::Numbers, Data::FewValues, Data::Rising);
+  CHECK(mentions(check({DType::F32, 1, 90'001, {Kind::Largest, k, sorted}, 11, 128 * 1024, data}),
+                 "through the network"));
+}
+
 TEST_CASE("rows that would not fit whole share their tiles") {
   check({DType::F32, 5, 9001, {Kind::Largest, 20}, 4, 64 * 1024});
   check({DType::F32, 5, 9001, {Kind::Median}, 4, 64 * 1024});

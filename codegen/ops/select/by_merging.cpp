@@ -29,17 +29,24 @@ class Merger {
     for (const Band& band : bands) {
       for (size_t i = 0; i < band.size(); ++i) {
         const Patch& patch = band[i];
-        blocks_.push_back(
-            {patch, std::ssize(band), static_cast<int64_t>(i), {patch.tile, {}, patch.rows}});
+        blocks_.push_back({patch, static_cast<int64_t>(i), {patch.tile, {}, patch.rows}});
       }
     }
   }
 
   void run() {
-    for (int64_t first = 0; first < job_.plan.split.columns; first += job_.plan.chunk_columns) {
+    const Plan& plan = job_.plan;
+    for (int64_t first = 0; first < plan.split.columns; first += plan.chunk_columns) {
+      const std::vector<Lists> earlier = lists();
       take_chunk(first);
+      if (plan.network_for_each_chunk) {
+        run_network(plan.split.patches);
+        if (first > 0) add_across_tiles(earlier);
+      } else if (first > 0) {
+        add_on_each_tile(earlier);
+      }
     }
-    run_network(job_.plan.split.patches);
+    if (!plan.network_for_each_chunk) run_network(plan.split.patches);
     for (Block& block : blocks_) block.best = part_of(block.best, 0, keep_ - block.number * block_);
     if (job_.problem.needs_input_order()) restore_input_order();
     unpack();
@@ -50,7 +57,6 @@ class Merger {
   /// than all others, so the lengths of their lists are known here and never depend on data.
   struct Block {
     Patch patch;
-    int64_t count = 0;  ///< in its band
     int64_t number = 0;
     Lists best;
   };
@@ -71,11 +77,18 @@ class Merger {
     return {left, right, std::max(left.length, right.length), 0, keep};
   }
 
-  /// Adds the next columns of each patch to its tile's list.
+  std::vector<Lists> lists() const {
+    std::vector<Lists> all;
+    for (const Block& block : blocks_) all.push_back(block.best);
+    return all;
+  }
+
+  /// Starts each tile's list afresh, with the best of the next columns of its patch.
   void take_chunk(int64_t first) {
     std::vector<Block*> takers;
     std::vector<Patch> chunks;
     for (Block& block : blocks_) {
+      block.best = new_lists(block.best, 0);
       Patch chunk = block.patch;
       chunk.columns = std::min(job_.plan.chunk_columns, chunk.columns - first);
       if (chunk.columns <= 0) continue;
@@ -85,13 +98,33 @@ class Merger {
       chunks.push_back(chunk);
     }
     job_.fetch(chunks);
-    const std::vector<Lists> lists = best_of(chunks);
+    const std::vector<Lists> best = best_of(chunks);
+    for (size_t i = 0; i < takers.size(); ++i) takers[i]->best = best[i];
+  }
+
+  void add_on_each_tile(const std::vector<Lists>& earlier) {
     ComputeSet set;
-    for (size_t i = 0; i < takers.size(); ++i) {
-      Lists& best = takers[i]->best;
-      best = first == 0 ? lists[i] : add_merge(set, whole_lists(best, lists[i], keep_));
+    for (size_t i = 0; i < blocks_.size(); ++i) {
+      Lists& best = blocks_[i].best;
+      best = best.length == 0 ? earlier[i] : add_merge(set, whole_lists(earlier[i], best, keep_));
     }
     program_.add("merge", std::move(set));
+  }
+
+  /// The earlier lists and the present ones are each a sorted run of blocks.
+  void add_across_tiles(const std::vector<Lists>& earlier) {
+    const int64_t run = network_run(result_blocks());
+    Exchange exchange;
+    ComputeSet set;
+    for (size_t i = 0; i < blocks_.size(); ++i) {
+      Block& block = blocks_[i];
+      if (block.number >= run) continue;
+      const Lists& mirrored = earlier[i - block.number + (run - 1 - block.number)];
+      block.best = share_out(block.best, mirrored, true, exchange, set);
+    }
+    program_.add("exchange", std::move(exchange));
+    program_.add("merge", std::move(set));
+    for_each_sorting_step(run, run, run, [&](const NetworkStep& step) { meet(step); });
   }
 
   std::vector<Lists> best_of(const std::vector<Patch>& patches) {
@@ -129,41 +162,38 @@ class Merger {
   }
 
   void meet(const NetworkStep& step) {
+    const std::vector<Lists> before = lists();
     Exchange exchange;
     ComputeSet set;
-    std::vector<Lists> next;
-    for (const Block& block : blocks_) {
+    for (size_t i = 0; i < blocks_.size(); ++i) {
+      Block& block = blocks_[i];
       const int64_t other = step.partner(block.number);
       if (!step.needs(block.number)) {
-        next.push_back(new_lists(block.best, 0));
-      } else if (other >= block.count) {
-        next.push_back(block.best);
-      } else {
-        const Block& partner = (&block)[other - block.number];
-        next.push_back(share_out(block, partner, exchange, set));
+        block.best = new_lists(block.best, 0);
+      } else if (other < job_.plan.split.patches) {
+        block.best = share_out(block.best, before[i - block.number + other], block.number < other,
+                               exchange, set);
       }
     }
-    for (size_t i = 0; i < blocks_.size(); ++i) blocks_[i].best = next[i];
     program_.add("exchange", std::move(exchange));
     program_.add("merge", std::move(set));
   }
 
-  /// What `block` has after meeting `partner`: the better entries if it comes first, else the rest.
-  Lists share_out(const Block& block, const Block& partner, Exchange& exchange, ComputeSet& set) {
-    const bool comes_first = block.number < partner.number;
-    const int64_t total = block.best.length + partner.best.length;
-    if (!comes_first && total <= block_) return new_lists(block.best, 0);
-    if (partner.best.length == 0) return block.best;
+  /// What a tile has after another has sent it lists: a block of the better entries, or the rest.
+  Lists share_out(const Lists& own, const Lists& sent, bool takes_better, Exchange& exchange,
+                  ComputeSet& set) {
+    const int64_t total = own.length + sent.length;
+    if (!takes_better && total <= block_) return new_lists(own, 0);
+    if (sent.length == 0) return own;
 
-    const Lists& sent = partner.best;
-    const Lists copy = new_lists(block.best, sent.length);
+    const Lists copy = new_lists(own, sent.length);
     const int64_t words = sent.rows * sent.length * kEntryBytes / 4;
     exchange.messages.push_back(
         {add_runs(exchange, sent), {exchange.add_run(copy.address, words)}});
-    if (block.best.length == 0) return copy;
+    if (own.length == 0) return copy;
 
-    Merge merge = whole_lists(block.best, copy, comes_first ? block_ : total);
-    merge.skip = comes_first ? 0 : block_;
+    Merge merge = whole_lists(own, copy, takes_better ? block_ : total);
+    merge.skip = takes_better ? 0 : block_;
     merge.left_is_earlier = result_blocks() == 1;
     return add_merge(set, merge);
   }
@@ -181,10 +211,9 @@ class Merger {
 
   void restore_input_order() {
     order_ = Order::ByIndex;
-    std::vector<Lists> lists;
-    for (const Block& block : blocks_) lists.push_back(block.best);
-    merge_runs(lists, 1);
-    for (size_t i = 0; i < blocks_.size(); ++i) blocks_[i].best = lists[i];
+    std::vector<Lists> all = lists();
+    merge_runs(all, 1);
+    for (size_t i = 0; i < blocks_.size(); ++i) blocks_[i].best = all[i];
     run_network(result_blocks());
   }
 

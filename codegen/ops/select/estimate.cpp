@@ -55,22 +55,36 @@ class MergingEstimate {
       : plan_(plan), problem_(problem), tally_(tally), keep_(problem.ranked()) {}
 
   void run() {
-    int64_t length = 0;
-    for (int64_t done = 0; done < plan_.split.columns; done += plan_.chunk_columns) {
-      const int64_t chunk = best_of_chunk(length);
-      if (done > 0) merge(length + chunk, std::min(length + chunk, keep_), 1);
-      length = std::min(length + chunk, keep_);
-    }
-    length = network(plan_.split.patches, length);
+    const int64_t chunks = ceil_div(plan_.split.columns, plan_.chunk_columns);
+    int64_t length = take_chunk(chunks > 1);
+    tally_.cycles *= static_cast<double>(chunks);
+    tally_.program_bytes *= chunks;
+    if (!plan_.network_for_each_chunk) length = network(plan_.split.patches, length, 0);
     if (problem_.needs_input_order()) {
       merge_runs(length, 1, 0);
-      network(ceil_div(keep_, plan_.block), length);
+      network(result_blocks(), length, 0);
     }
     tally_.compute(plan_.batch_rows * (problem_.is_median() ? 1 : length), 16, 20);
   }
 
  private:
   int64_t bytes(int64_t entries) const { return plan_.batch_rows * entries * kEntryBytes; }
+
+  int64_t result_blocks() const { return ceil_div(keep_, plan_.block); }
+
+  /// Returns the length of the tile's list after the last chunk.
+  int64_t take_chunk(bool is_one_of_many) {
+    if (!is_one_of_many) return best_of_chunk(0);
+    if (!plan_.network_for_each_chunk) {
+      const int64_t held = std::min(keep_, plan_.split.columns);
+      merge(held + best_of_chunk(held), held, 1);
+      return held;
+    }
+    const int64_t held = plan_.block;
+    network(plan_.split.patches, best_of_chunk(held), held);
+    for (int64_t reach = network_run(result_blocks()); reach > 0; reach /= 2) meet(held, held);
+    return held;
+  }
 
   int64_t best_of_chunk(int64_t held) {
     const int64_t columns = plan_.chunk_columns;
@@ -109,14 +123,16 @@ class MergingEstimate {
     tally_.hold(bytes(live + merged));
   }
 
-  int64_t network(int64_t blocks, int64_t length) {
-    const int64_t kept = ceil_div(keep_, plan_.block);
-    for_each_network_step(blocks, kept, [&](const NetworkStep&) {
-      tally_.exchange(bytes(length));
-      const int64_t merged = std::min(2 * length, plan_.block);
-      merge(2 * length, merged, 1);
-      length = merged;
-    });
+  int64_t meet(int64_t length, int64_t held) {
+    tally_.exchange(bytes(length));
+    const int64_t merged = std::min(2 * length, plan_.block);
+    merge(held + 2 * length, merged, 1);
+    return merged;
+  }
+
+  int64_t network(int64_t blocks, int64_t length, int64_t held) {
+    for_each_network_step(blocks, result_blocks(),
+                          [&](const NetworkStep&) { length = meet(length, held); });
     return length;
   }
 
@@ -165,12 +181,13 @@ void estimate(Plan& plan, const Problem& problem, const Target& target) {
   }
   const Split& split = plan.split;
   const int64_t batches = ceil_div(split.rows, plan.batch_rows);
-  const int64_t size = device_size_of(problem.dtype);
-  const int64_t results = problem.is_median() ? 1 : plan.block;
+  const int64_t operand_bytes = split.rows * split.columns * device_size_of(problem.dtype);
+  const int64_t earlier_results =
+      (split.rows - plan.batch_rows) * (problem.is_median() ? 1 : plan.block);
   plan.cycles = static_cast<double>(batches) * tally.cycles;
   plan.temporary_bytes = tally.peak_bytes;
-  plan.total_bytes = kCodeBytes + batches * tally.program_bytes + tally.peak_bytes +
-                     split.rows * (split.columns * size + results * (size + 4));
+  plan.total_bytes = kCodeBytes + batches * tally.program_bytes + tally.peak_bytes + operand_bytes +
+                     earlier_results * (device_size_of(problem.dtype) + 4);
 }
 
 }  // namespace ipusim::selection

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "codegen/ops/select/estimate.h"
@@ -15,6 +16,10 @@ constexpr int64_t kLargestFanIn = 12;
 constexpr int64_t kShortestSegment = 4;
 /// Batches and chunks each have steps of their own, so their number is limited.
 constexpr int64_t kMostPasses = 256;
+/// A plan may exceed the op's share of memory for temporaries if it is this much faster.
+constexpr double kWastePenalty = 2;
+/// If no plan seems to fit, this much more than the smallest needs is as likely to.
+constexpr double kMemoryDoubt = 1.05;
 
 Split split_into(const Problem& problem, int64_t bands, int64_t patches) {
   const int64_t rows = ceil_div(problem.rows, bands);
@@ -75,29 +80,36 @@ class Search {
 
   /// The chosen elements of a row may end on one tile, or on as many as they started on.
   bool try_blocks(Plan plan) {
-    const int64_t smallest = std::min(problem_.ranked(), plan.split.columns);
+    const int64_t ranked = problem_.ranked();
+    const int64_t best_of_patch = std::min(ranked, plan.split.columns);
     bool any_fits = false;
     for (int64_t blocks = 1;; blocks *= 2) {
-      plan.block = std::max(ceil_div(problem_.ranked(), blocks), smallest);
+      // Chunks can only be merged into a run whose blocks all have a tile.
+      const int64_t smallest =
+          blocks <= plan.split.patches ? std::min(ranked, plan.chunk_columns) : best_of_patch;
+      plan.block = std::max(ceil_div(ranked, blocks), smallest);
+      plan.network_for_each_chunk = plan.block < best_of_patch;
       any_fits |= consider(plan);
       if (plan.block == smallest) return any_fits;
     }
   }
 
-  bool fits(const Plan& plan) const {
-    return plan.temporary_bytes <= situation_.temporary_bytes &&
-           plan.total_bytes <= situation_.total_bytes;
+  bool fits(const Plan& plan) const { return plan.total_bytes <= situation_.total_bytes; }
+  bool is_thrifty(const Plan& plan) const {
+    return plan.temporary_bytes <= situation_.temporary_bytes;
   }
 
   bool beats(const Plan& plan, const Plan& other) const {
     if (fits(plan) != fits(other)) return fits(plan);
-    return fits(plan) ? plan.cycles < other.cycles : plan.total_bytes < other.total_bytes;
+    if (!fits(plan)) return plan.total_bytes < other.total_bytes;
+    const auto cost = [&](const Plan& p) { return p.cycles * (is_thrifty(p) ? 1 : kWastePenalty); };
+    return cost(plan) < cost(other);
   }
 
   bool consider(Plan plan) {
     estimate(plan, problem_, target_);
     if (!best_ || beats(plan, *best_)) best_ = plan;
-    return fits(plan);
+    return fits(plan) && is_thrifty(plan);
   }
 
   const Problem& problem_;
@@ -106,9 +118,7 @@ class Search {
   std::optional<Plan> best_;
 };
 
-}  // namespace
-
-Plan choose_plan(const Problem& problem, const Target& target, const Situation& situation) {
+Plan best_plan(const Problem& problem, const Target& target, const Situation& situation) {
   Search search(problem, target, situation);
   if (situation.lies_as) search.try_split(*situation.lies_as, false);
   for (const int64_t patches : patch_counts(problem, target.tiles)) {
@@ -117,16 +127,26 @@ Plan choose_plan(const Problem& problem, const Target& target, const Situation& 
   return search.best();
 }
 
+}  // namespace
+
+Plan choose_plan(const Problem& problem, const Target& target, Situation situation) {
+  const Plan plan = best_plan(problem, target, situation);
+  if (plan.total_bytes <= situation.total_bytes) return plan;
+  situation.total_bytes = std::llround(kMemoryDoubt * static_cast<double>(plan.total_bytes));
+  return best_plan(problem, target, situation);
+}
+
 std::string to_string(const Plan& plan) {
   const Split& split = plan.split;
   std::string text = fmt::format(
-      "{} on {} x {} tiles, each with {} rows of {}{}, in segments of {}",
+      "{} on {} x {} tiles, each with {} x {} elements{}, in segments of {}",
       plan.method == Method::Counting ? "counting" : "merging", split.bands, split.patches,
       split.rows, split.columns, plan.gathers ? " gathered" : "", plan.segment);
   if (plan.batch_rows < split.rows) text += fmt::format(", {} rows at a time", plan.batch_rows);
   if (plan.method == Method::Counting) return text;
   if (plan.chunk_columns < split.columns) {
-    text += fmt::format(", {} columns at a time", plan.chunk_columns);
+    text += fmt::format(", {} columns at a time{}", plan.chunk_columns,
+                        plan.network_for_each_chunk ? " through the network" : "");
   }
   return text + fmt::format(", keeping {} of a row", plan.block);
 }

@@ -30,6 +30,8 @@ struct Plan {
   // For merging.
   int64_t chunk_columns = 0;  ///< of a patch, taken on at once
   int64_t block = 0;          ///< the most entries that a tile keeps of a row
+  /// A block cannot hold the best of a whole patch, so each chunk goes through the network.
+  bool network_for_each_chunk = false;
 
   // Estimates, only for comparing plans.
   double cycles = 0;
@@ -45,8 +47,8 @@ struct Situation {
   int64_t total_bytes = 0;
 };
 
-/// The fastest plan that fits, or else the smallest.
-Plan choose_plan(const Problem& problem, const Target& target, const Situation& situation);
+/// The fastest plan that fits, or else one of the smallest.
+Plan choose_plan(const Problem& problem, const Target& target, Situation situation);
 
 std::string to_string(const Plan& plan);
 

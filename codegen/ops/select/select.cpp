@@ -60,13 +60,13 @@ std::vector<Band> bands_of(const Program& program, const DistributedTensor& matr
     band.push_back(patch);
     if (patch.first_row != band.front().first_row || patch.rows != band.front().rows) return {};
   }
-  return bands;
+  const auto is_like_first = [&](const Band& band) { return band.size() == bands.front().size(); };
+  return std::ranges::all_of(bands, is_like_first) ? bands : std::vector<Band>{};
 }
 
 Split split_of(const std::vector<Band>& bands) {
-  Split split{std::ssize(bands)};
+  Split split{std::ssize(bands), std::ssize(bands.front())};
   for (const Band& band : bands) {
-    split.patches = std::max(split.patches, std::ssize(band));
     split.rows = std::max(split.rows, band.front().rows);
     for (const Patch& patch : band) split.columns = std::max(split.columns, patch.columns);
   }
@@ -135,9 +135,9 @@ void report(Program& program, const Problem& problem, const Plan& plan) {
   const std::string text = to_string(plan);
   if (program.current_op() != StepLabel::kNoOp) program.ops[program.current_op()].plan = text;
   log(LogModule::Popops, LogLevel::Debug,
-      fmt::format("{} of {} rows of {} {}: {}",
+      fmt::format("{} of {}: {}",
                   problem.is_median() ? "median" : fmt::format("top-{}", problem.select.k),
-                  problem.rows, problem.columns, to_string(problem.dtype), text));
+                  to_string(TensorType{problem.dtype, {problem.rows, problem.columns}}), text));
 }
 
 }  // namespace
