@@ -126,12 +126,13 @@ int64_t Supervisor::unblocked_from(const DecodedInstruction& instruction) const 
 
 int64_t Supervisor::first_free_slot(int64_t cycle) const {
   if (cycle >= workers_free_from_) return cycle;
-  int64_t first = kNever;
-  for (int n = 0; n < tile_.target.workers; ++n) {
-    const int64_t from = std::max(cycle, tile_.workers[n].free_from);
-    if (from < first) first = std::min(first, tile_.slot_of(n, from));
+  const std::vector<Worker>& workers = tile_.workers;
+  cycle = std::max(cycle, std::ranges::min_element(workers, {}, &Worker::free_from)->free_from);
+  if (cycle == kNever) return kNever;
+  for (size_t slot = cycle % tile_.target.workers; workers[slot].free_from > cycle; ++cycle) {
+    if (++slot == workers.size()) slot = 0;
   }
-  return first;
+  return cycle;
 }
 
 void Supervisor::issue(const DecodedInstruction& instruction, int64_t cycle) {

@@ -74,6 +74,7 @@ void step_worker(TileState& tile, Worker& worker) {
 }
 
 void check_repeat(uint32_t count, uint32_t body, const Target& target) {
+  if (can_repeat(count, body, target)) return;
   if (body % kBundleBytes != 0) {
     raise_fault(
         FaultKind::BadInstruction,
@@ -81,10 +82,8 @@ void check_repeat(uint32_t count, uint32_t body, const Target& target) {
         "with 'fnop', or put a 'nop' before it",
         body, kBundleBytes);
   }
-  if (count > static_cast<uint32_t>(target.max_repeat)) {
-    raise_fault(FaultKind::BadOperand, "the 'rpt' count is {}, but the largest is {}", count,
-                target.max_repeat);
-  }
+  raise_fault(FaultKind::BadOperand, "the 'rpt' count is {}, but the largest is {}", count,
+              target.max_repeat);
 }
 
 }  // namespace ipusim

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "sim/core/issue.h"
 #include "sim/core/tile_state.h"
 
 namespace ipusim {
@@ -10,7 +11,12 @@ namespace ipusim {
 /// This defines what a worker does. A fault is recorded in the tile.
 void step_worker(TileState& tile, Worker& worker);
 
-/// Throws InstructionFault if `rpt` cannot count that far, or its body is not aligned.
+/// Whether `rpt` can count that far, and its body is aligned.
+inline bool can_repeat(uint32_t count, uint32_t body, const Target& target) {
+  return count <= static_cast<uint32_t>(target.max_repeat) && body % kBundleBytes == 0;
+}
+
+/// Throws InstructionFault if not.
 void check_repeat(uint32_t count, uint32_t body, const Target& target);
 
 }  // namespace ipusim

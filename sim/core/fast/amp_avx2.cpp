@@ -157,60 +157,67 @@ IPUSIM_AVX2 inline __m256 add_f16_round(__m256 sums, const float* x, const Weigh
   return sums;
 }
 
-IPUSIM_AVX2 void f16_siso_rounds(Context& c, AmpRounds rounds) {
+IPUSIM_AVX2 void f16_siso_rounds(Context& c, std::span<const AmpRounds> spans) {
   const WeightRow* weights = unpacked_weights(c, Format::F16).data();
   __m256 working = load_floats(c.accumulators.working.data());
   __m256 staging = load_floats(c.accumulators.staging.data());
-  for (; rounds.count > 0; rounds.advance()) {
-    float x[16];
-    widen_inputs(rounds.inputs, x);
-    _mm256_storeu_ps(reinterpret_cast<float*>(rounds.results), canonical(working));
-    working = add_f16_round(staging, x, weights, 0);
-    staging = load_floats(rounds.partials);
+  for (AmpRounds rounds : spans) {
+    for (; rounds.count > 0; rounds.advance()) {
+      float x[16];
+      widen_inputs(rounds.inputs, x);
+      _mm256_storeu_ps(reinterpret_cast<float*>(rounds.results), canonical(working));
+      working = add_f16_round(staging, x, weights, 0);
+      staging = load_floats(rounds.partials);
+    }
   }
   _mm256_store_ps(c.accumulators.working.data(), working);
   _mm256_store_ps(c.accumulators.staging.data(), flushed(staging));
 }
 
-IPUSIM_AVX2 void f16_hiho_rounds(Context& c, AmpRounds rounds) {
+IPUSIM_AVX2 void f16_hiho_rounds(Context& c, std::span<const AmpRounds> spans) {
   const WeightRow* weights = unpacked_weights(c, Format::F16).data();
   float* working = c.accumulators.working.data();
   float* staging = c.accumulators.staging.data();
-  for (; rounds.count > 0; rounds.advance()) {
-    float x[16];
-    widen_inputs(rounds.inputs, x);
-    const __m256i halves =
-        _mm256_setr_m128i(_mm256_cvtps_ph(load_floats(working), _MM_FROUND_TO_NEAREST_INT),
-                          _mm256_cvtps_ph(load_floats(working + kSet), _MM_FROUND_TO_NEAREST_INT));
-    store_in_channel_order(rounds.results, halves);
-    if (has_special_half(halves)) [[unlikely]] {
-      store_special_halves(c, rounds.results);
+  for (AmpRounds rounds : spans) {
+    for (; rounds.count > 0; rounds.advance()) {
+      float x[16];
+      widen_inputs(rounds.inputs, x);
+      const __m256i halves = _mm256_setr_m128i(
+          _mm256_cvtps_ph(load_floats(working), _MM_FROUND_TO_NEAREST_INT),
+          _mm256_cvtps_ph(load_floats(working + kSet), _MM_FROUND_TO_NEAREST_INT));
+      store_in_channel_order(rounds.results, halves);
+      if (has_special_half(halves)) [[unlikely]] {
+        store_special_halves(c, rounds.results);
+      }
+      const __m256 low = add_f16_round(load_floats(staging), x, weights, 0);
+      const __m256 high = add_f16_round(load_floats(staging + kSet), x, weights, kSet);
+      _mm256_store_ps(working, low);
+      _mm256_store_ps(working + kSet, high);
+      const __m256i partials = load_in_unit_order(rounds.partials);
+      _mm256_store_ps(staging, _mm256_cvtph_ps(_mm256_castsi256_si128(partials)));
+      _mm256_store_ps(staging + kSet, _mm256_cvtph_ps(_mm256_extracti128_si256(partials, 1)));
     }
-    const __m256 low = add_f16_round(load_floats(staging), x, weights, 0);
-    const __m256 high = add_f16_round(load_floats(staging + kSet), x, weights, kSet);
-    _mm256_store_ps(working, low);
-    _mm256_store_ps(working + kSet, high);
-    const __m256i partials = load_in_unit_order(rounds.partials);
-    _mm256_store_ps(staging, _mm256_cvtph_ps(_mm256_castsi256_si128(partials)));
-    _mm256_store_ps(staging + kSet, _mm256_cvtph_ps(_mm256_extracti128_si256(partials, 1)));
   }
 }
 
-IPUSIM_AVX2 void f32_siso_rounds(Context& c, AmpRounds rounds) {
+IPUSIM_AVX2 void f32_siso_rounds(Context& c, std::span<const AmpRounds> spans) {
   const WeightRow* weights = unpacked_weights(c, Format::F32).data();
   auto& [working, staging] = c.accumulators;
-  for (; rounds.count > 0; rounds.advance()) {
-    const auto* x = reinterpret_cast<const float*>(rounds.inputs);
+  for (AmpRounds rounds : spans) {
+    for (; rounds.count > 0; rounds.advance()) {
+      const auto* x = reinterpret_cast<const float*>(rounds.inputs);
 #pragma GCC unroll 2
-    for (int unit = 0; unit < kMaxAmpUnits; unit += kSet) {
-      __m256 sums = load_floats(&staging[unit]);
+      for (int unit = 0; unit < kMaxAmpUnits; unit += kSet) {
+        __m256 sums = load_floats(&staging[unit]);
 #pragma GCC unroll 8
-      for (int i = 0; i < 8; ++i)
-        sums += _mm256_broadcast_ss(x + i) * load_floats(&weights[i][unit]);
-      _mm256_storeu_ps(reinterpret_cast<float*>(rounds.results) + unit,
-                       canonical(load_floats(&working[unit])));
-      _mm256_store_ps(&working[unit], sums);
-      _mm256_store_ps(&staging[unit], flushed(load_floats(rounds.partials + unit * sizeof(float))));
+        for (int i = 0; i < 8; ++i)
+          sums += _mm256_broadcast_ss(x + i) * load_floats(&weights[i][unit]);
+        _mm256_storeu_ps(reinterpret_cast<float*>(rounds.results) + unit,
+                         canonical(load_floats(&working[unit])));
+        _mm256_store_ps(&working[unit], sums);
+        _mm256_store_ps(&staging[unit],
+                        flushed(load_floats(rounds.partials + unit * sizeof(float))));
+      }
     }
   }
 }

@@ -37,7 +37,7 @@ IPUSIM_AVX512 inline void load_weights(Context& c, Format format, __m512 (&weigh
 }
 
 /// Eight units fill only half a vector, so each vector works on two phases.
-IPUSIM_AVX512 void f16_siso_rounds(Context& c, AmpRounds rounds) {
+IPUSIM_AVX512 void f16_siso_rounds(Context& c, std::span<const AmpRounds> spans) {
   const auto& by_input = avx2::unpacked_weights(c, Format::F16);
   __m512 weights[8];
   __m512i spread[8];
@@ -51,73 +51,79 @@ IPUSIM_AVX512 void f16_siso_rounds(Context& c, AmpRounds rounds) {
   }
   __m256 working = load_floats(c.accumulators.working.data());
   __m256 staging = load_floats(c.accumulators.staging.data());
-  for (; rounds.count > 0; rounds.advance()) {
-    const __m512 x = _mm512_cvtph_ps(load_bits(rounds.inputs));
-    _mm256_storeu_ps(reinterpret_cast<float*>(rounds.results), avx2::canonical(working));
-    working = staging;
+  for (AmpRounds rounds : spans) {
+    for (; rounds.count > 0; rounds.advance()) {
+      const __m512 x = _mm512_cvtph_ps(load_bits(rounds.inputs));
+      _mm256_storeu_ps(reinterpret_cast<float*>(rounds.results), avx2::canonical(working));
+      working = staging;
 #pragma GCC unroll 2
-    for (int i = 0; i < 8; i += 4) {
-      __m512 dots = _mm512_permutexvar_ps(spread[i], x) * weights[i];
+      for (int i = 0; i < 8; i += 4) {
+        __m512 dots = _mm512_permutexvar_ps(spread[i], x) * weights[i];
 #pragma GCC unroll 3
-      for (int k = i + 1; k < i + 4; ++k) {
-        dots = _mm512_fmadd_ps(_mm512_permutexvar_ps(spread[k], x), weights[k], dots);
+        for (int k = i + 1; k < i + 4; ++k) {
+          dots = _mm512_fmadd_ps(_mm512_permutexvar_ps(spread[k], x), weights[k], dots);
+        }
+        working = (working + _mm512_castps512_ps256(dots)) + high_half(dots);
       }
-      working = (working + _mm512_castps512_ps256(dots)) + high_half(dots);
+      staging = load_floats(rounds.partials);
     }
-    staging = load_floats(rounds.partials);
   }
   _mm256_store_ps(c.accumulators.working.data(), working);
   _mm256_store_ps(c.accumulators.staging.data(), avx2::flushed(staging));
 }
 
-IPUSIM_AVX512 void f16_hiho_rounds(Context& c, AmpRounds rounds) {
+IPUSIM_AVX512 void f16_hiho_rounds(Context& c, std::span<const AmpRounds> spans) {
   __m512 weights[16];
   load_weights(c, Format::F16, weights);
   __m512 working = load_units(c.accumulators.working.data());
   __m512 staging = load_units(c.accumulators.staging.data());
-  for (; rounds.count > 0; rounds.advance()) {
-    alignas(64) float x[16];
-    _mm512_store_ps(x, _mm512_cvtph_ps(load_bits(rounds.inputs)));
-    keep_in_memory(x);
-    const __m256i halves = _mm512_cvtps_ph(working, _MM_FROUND_TO_NEAREST_INT);
-    avx2::store_in_channel_order(rounds.results, halves);
-    if (avx2::has_special_half(halves)) [[unlikely]] {
-      _mm512_store_ps(c.accumulators.working.data(), working);
-      avx2::store_special_halves(c, rounds.results);
-    }
-    working = staging;
-#pragma GCC unroll 4
-    for (int i = 0; i < 16; i += 4) {
-      __m512 dots = _mm512_set1_ps(x[i]) * weights[i];
-#pragma GCC unroll 3
-      for (int k = i + 1; k < i + 4; ++k) {
-        dots = _mm512_fmadd_ps(_mm512_set1_ps(x[k]), weights[k], dots);
+  for (AmpRounds rounds : spans) {
+    for (; rounds.count > 0; rounds.advance()) {
+      alignas(64) float x[16];
+      _mm512_store_ps(x, _mm512_cvtph_ps(load_bits(rounds.inputs)));
+      keep_in_memory(x);
+      const __m256i halves = _mm512_cvtps_ph(working, _MM_FROUND_TO_NEAREST_INT);
+      avx2::store_in_channel_order(rounds.results, halves);
+      if (avx2::has_special_half(halves)) [[unlikely]] {
+        _mm512_store_ps(c.accumulators.working.data(), working);
+        avx2::store_special_halves(c, rounds.results);
       }
-      working += dots;
+      working = staging;
+#pragma GCC unroll 4
+      for (int i = 0; i < 16; i += 4) {
+        __m512 dots = _mm512_set1_ps(x[i]) * weights[i];
+#pragma GCC unroll 3
+        for (int k = i + 1; k < i + 4; ++k) {
+          dots = _mm512_fmadd_ps(_mm512_set1_ps(x[k]), weights[k], dots);
+        }
+        working += dots;
+      }
+      staging = _mm512_cvtph_ps(avx2::load_in_unit_order(rounds.partials));
     }
-    staging = _mm512_cvtph_ps(avx2::load_in_unit_order(rounds.partials));
   }
   _mm512_store_ps(c.accumulators.working.data(), working);
   _mm512_store_ps(c.accumulators.staging.data(), staging);
 }
 
-IPUSIM_AVX512 void f32_siso_rounds(Context& c, AmpRounds rounds) {
+IPUSIM_AVX512 void f32_siso_rounds(Context& c, std::span<const AmpRounds> spans) {
   __m512 weights[8];
   load_weights(c, Format::F32, weights);
   const __m512 nan = _mm512_castsi512_ps(_mm512_set1_epi32(kFloatNan));
   __m512 working = load_units(c.accumulators.working.data());
   __m512 staging = load_units(c.accumulators.staging.data());
-  for (; rounds.count > 0; rounds.advance()) {
-    const __mmask16 is_nan = _mm512_cmp_ps_mask(working, working, _CMP_UNORD_Q);
-    _mm512_storeu_ps(rounds.results, _mm512_mask_mov_ps(working, is_nan, nan));
-    working = staging;
+  for (AmpRounds rounds : spans) {
+    for (; rounds.count > 0; rounds.advance()) {
+      const __mmask16 is_nan = _mm512_cmp_ps_mask(working, working, _CMP_UNORD_Q);
+      _mm512_storeu_ps(rounds.results, _mm512_mask_mov_ps(working, is_nan, nan));
+      working = staging;
 #pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i) {
-      float x = 0;
-      std::memcpy(&x, rounds.inputs + i * sizeof x, sizeof x);
-      working += _mm512_set1_ps(x) * weights[i];
+      for (int i = 0; i < 8; ++i) {
+        float x = 0;
+        std::memcpy(&x, rounds.inputs + i * sizeof x, sizeof x);
+        working += _mm512_set1_ps(x) * weights[i];
+      }
+      staging = _mm512_loadu_ps(rounds.partials);
     }
-    staging = _mm512_loadu_ps(rounds.partials);
   }
   _mm512_store_ps(c.accumulators.working.data(), working);
   _mm256_store_ps(c.accumulators.staging.data(), avx2::flushed(_mm512_castps512_ps256(staging)));

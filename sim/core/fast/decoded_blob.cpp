@@ -5,7 +5,7 @@
 
 #include "isa/machine/context.h"
 #include "isa/machine/instruction_fault.h"
-#include "sim/core/fast/amp_loop.h"
+#include "sim/core/fast/amp_routine.h"
 #include "sim/core/fast/copy_loop.h"
 #include "sim/core/fast/vector_routines.h"
 
@@ -60,11 +60,12 @@ class BlobDecoder {
     blob_.entries.resize(words + 1);
     while (word_ < words) {
       blob_.entries[word_].op = next_op();
+      if (word_ >= pipeline_end_) add_pipeline_routine();
       add_next_issue();
     }
     blob_.entries[word_].op = next_op();
     add({.kind = OpKind::Step});
-    resolve_branches();
+    resolve_targets();
     return std::move(blob_);
   }
 
@@ -73,6 +74,9 @@ class BlobDecoder {
 
   std::optional<Issue> issue_at(uint32_t word) const {
     if (!code_.holds(word * kInstructionBytes)) return std::nullopt;
+    // A blob may hold a long supervisor program too, and exceptions are slow.
+    const auto first = ipusim::decode(code_.word_at(word * kInstructionBytes));
+    if (!first || first->row->pipe == Pipe::Supervisor) return std::nullopt;
     try {
       return fetch_issue(code_, word * kInstructionBytes, target_);
     } catch (const InstructionFault&) {
@@ -146,7 +150,7 @@ class BlobDecoder {
     add_transfer(repeat, OpKind::Repeat);
     const uint32_t head = next_op();
     blob_.entries[word_] = {head, repeat.body_bundles() * kBundleBytes};
-    add_routine(body);
+    add_routine(match_copy_loop(body), OpKind::Loop);
     const uint32_t first = next_op();
     for (const Issue& issue : body) add_straight(issue);
     add({.kind = OpKind::LoopEnd, .target = first});
@@ -154,25 +158,40 @@ class BlobDecoder {
     if (head != first) blob_.ops[head].target = next_op();
   }
 
-  void add_routine(const std::vector<Issue>& body) {
-    std::unique_ptr<LoopRoutine> routine = match_amp_loop(body, level_);
-    if (routine == nullptr) routine = match_copy_loop(body);
+  void add_pipeline_routine() {
+    const auto code = find_amp_pipeline([&](uint32_t ahead) { return issue_at(word_ + ahead); });
+    if (!code) return;
+    pipeline_end_ = word_ + code->words;
+    add_routine(make_amp_routine(*code, level_), OpKind::Pipeline, pipeline_end_);
+  }
+
+  void add_routine(std::unique_ptr<LoopRoutine> routine, OpKind kind, uint32_t target = 0) {
     if (routine == nullptr) return;
-    add({.operands = {static_cast<int32_t>(blob_.routines.size())}, .kind = OpKind::Routine});
+    add({.operands = {static_cast<int32_t>(blob_.routines.size())},
+         .kind = kind,
+         .target = target});
     blob_.routines.push_back(std::move(routine));
   }
 
-  /// Turns targets from words into ops. A branch to anywhere but an entry is stepped.
-  void resolve_branches() {
-    for (Op& op : blob_.ops) {
-      if (op.kind != OpKind::Branch) continue;
-      const auto entry =
-          op.target < blob_.entries.size() ? blob_.entries[op.target] : DecodedBlob::Entry{};
-      if (entry.op == DecodedBlob::kNoOp || entry.body_bytes != 0) {
-        blob_.ops[blob_.entries[op.word].op].kind = OpKind::Step;
-      }
-      op.target = entry.op;
+  /// Turns targets from words into ops.
+  void resolve_targets() {
+    for (auto op = blob_.ops.begin(); op != blob_.ops.end(); ++op) {
+      if (op->kind == OpKind::Branch) resolve_branch(*op);
+      if (op->kind != OpKind::Pipeline) continue;
+      const auto repeat = std::ranges::find(op, blob_.ops.end(), OpKind::Repeat, &Op::kind);
+      op->operands[1] = static_cast<int32_t>(repeat - blob_.ops.begin());
+      op->target = blob_.entries[op->target].op;
     }
+  }
+
+  /// A branch to anywhere but an entry is stepped.
+  void resolve_branch(Op& op) {
+    const auto entry =
+        op.target < blob_.entries.size() ? blob_.entries[op.target] : DecodedBlob::Entry{};
+    if (entry.op == DecodedBlob::kNoOp || entry.body_bytes != 0) {
+      blob_.ops[blob_.entries[op.word].op].kind = OpKind::Step;
+    }
+    op.target = entry.op;
   }
 
   const CodeSegment& code_;
@@ -180,6 +199,7 @@ class BlobDecoder {
   VectorLevel level_;
   DecodedBlob blob_;
   uint32_t word_ = 0;
+  uint32_t pipeline_end_ = 0;
   Progress progress_ = 0;
 };
 

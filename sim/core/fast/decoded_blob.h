@@ -22,7 +22,7 @@ constexpr Progress make_progress(uint64_t slots, uint32_t instructions) {
 constexpr uint32_t slots_of(Progress progress) { return static_cast<uint32_t>(progress >> 32); }
 constexpr uint32_t instructions_of(Progress progress) { return static_cast<uint32_t>(progress); }
 
-/// Runs many passes of one `rpt` body at once.
+/// Runs many passes of one `rpt` body at once; for a pipeline, with its fill and its drain.
 class LoopRoutine {
  public:
   virtual ~LoopRoutine() = default;
@@ -33,10 +33,12 @@ class LoopRoutine {
 
 enum class OpKind : uint8_t {
   Plain,
-  Branch,   ///< to `target` if `run` says so
-  Repeat,   ///< `target` follows the loop
-  Routine,  ///< at the head of a body: tries `routines[operands[0]]`; `target` follows the loop
-  LoopEnd,  ///< `target` starts the body
+  Branch,    ///< to `target` if `run` says so
+  Repeat,    ///< `target` follows the loop
+  Loop,      ///< at the head of a body: tries `routines[operands[0]]`; `target` follows the loop
+  Pipeline,  ///< the same before a fill; `operands[1]` is its Repeat, and `target` follows the
+             ///< drain
+  LoopEnd,   ///< `target` starts the body
   Exit,
   Step,  ///< leaves the issue at `word` to step_worker
 };

@@ -55,7 +55,8 @@ class Burst {
       return --worker_.repeat.remaining == 0 ? op + 1 : jump(op->progress, op->target);
     }
     if (op->kind == OpKind::Repeat) return begin_loop(op, context);
-    if (op->kind == OpKind::Routine) return try_routine(op, context);
+    if (op->kind == OpKind::Loop) return try_loop(op, context);
+    if (op->kind == OpKind::Pipeline) return try_pipeline(op, context);
     if (op->kind == OpKind::Exit) {
       leave_at(op + 1);
       worker_.end(tile_.target.workers);
@@ -72,16 +73,20 @@ class Burst {
     return spent < bound_ ? to : leave_at(to);
   }
 
-  const Op* begin_loop(const Op* op, Context& context) {
-    op->run(context, op->operands);
+  static uint32_t count_of(const Op* repeat, Context& context) {
+    repeat->run(context, repeat->operands);
     context.flow = Flow::Next;
-    const uint32_t count = context.flow_value;
+    return context.flow_value;
+  }
+
+  const Op* begin_loop(const Op* op, Context& context) {
+    const uint32_t count = count_of(op, context);
     check_repeat(count, pc_of(op + 1), tile_.target);
     worker_.repeat = {count, pc_of(op + 1), pc_of(ops_ + op->target)};
     return count == 0 ? jump(op[1].progress, op->target) : op + 1;
   }
 
-  const Op* try_routine(const Op* op, Context& context) {
+  const Op* try_loop(const Op* op, Context& context) {
     const Progress pass = ops_[op->target].progress - op->progress;
     const Progress spent = base_ + op->progress;
     if (spent >= bound_) return op + 1;
@@ -91,6 +96,17 @@ class Burst {
     base_ += passes * pass;
     remaining -= passes;
     return remaining == 0 ? jump(op->progress, op->target) : op + 1;
+  }
+
+  const Op* try_pipeline(const Op* op, Context& context) {
+    const Op* repeat = ops_ + op->operands[1];
+    const uint32_t passes = count_of(repeat, context);
+    if (!can_repeat(passes, pc_of(repeat + 1), tile_.target)) return op + 1;
+    const Progress pass = ops_[repeat->target].progress - repeat[1].progress;
+    const bool ends_in_time = base_ + op->progress + passes * pass < bound_;
+    if (!ends_in_time || !blob_.routines[op->operands[0]]->run(context, passes)) return op + 1;
+    base_ += passes * pass - pass;
+    return jump(ops_[op->target].progress, op->target);
   }
 
   const Op* leave_at(const Op* op) {

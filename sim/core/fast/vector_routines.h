@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "isa/instruction.h"
 #include "sim/core/vector_level.h"
@@ -20,13 +21,13 @@ constexpr int amp_phases(AmpForm form) { return form == AmpForm::F32SisoV2 ? 8 :
 
 /// Whole rounds, from phase 0. A round's operands and results each lie together in host memory.
 struct AmpRounds {
-  const std::byte* inputs = nullptr;
-  const std::byte* partials = nullptr;
-  std::byte* results = nullptr;
-  ptrdiff_t input_step = 0;
-  ptrdiff_t partial_step = 0;
-  ptrdiff_t result_step = 0;
-  uint32_t count = 0;
+  const std::byte* inputs;
+  const std::byte* partials;
+  std::byte* results;
+  int32_t input_step;
+  int32_t partial_step;
+  int32_t result_step;
+  uint32_t count;
 
   void advance() {
     inputs += input_step;
@@ -37,7 +38,7 @@ struct AmpRounds {
 };
 
 /// Rounds f16 results to nearest only.
-using AmpRoundsRoutine = void (*)(Context&, AmpRounds);
+using AmpRoundsRoutine = void (*)(Context&, std::span<const AmpRounds>);
 
 /// Null if the level has none.
 AmpRoundsRoutine amp_rounds_routine(AmpForm form, VectorLevel level);

@@ -156,27 +156,73 @@ class ProgramWriter {
   Dice& dice_;
 };
 
-std::string amp_bundle(Dice& dice, const char* mnemonic, int phase, int phases, int lag,
-                       bool well_formed) {
-  const auto wired = [&](const char* right) {
-    return !well_formed && dice.one_in(60) ? dice.among({"$a0:1", "$a2:3", "$a6:7", "$a14:15"})
-                                           : right;
-  };
-  const char* const results[] = {"$a4:5", "$a6:7"};
-  const bool is_f32 = phases == 8;
-  const bool loads_two = !is_f32 || phase % 2 == 1;
-  // Each pointer takes its stride from the register as it leaves a round's last word.
-  const int load = phase == phases - 2 ? 1 : 0;
-  const int input = phase == (is_f32 ? 5 : 2) ? 2 : 0;
-  const int store = phase == lag - 1 ? 3 : 0;
-  int select = loads_two ? load | input << 2 | store << 4 : load | store << 2;
-  if (!well_formed && dice.one_in(40)) select = dice.between(0, 15);
-  const char* operand = is_f32 ? (phase % 2 == 0 ? "$a2" : "$a3") : wired("$a2:3");
-  return fmt::format("{{ {}, {}, $m0:1+=, $m2, {}; {} {}, {}, {}, {} }}\n",
-                     loads_two ? "ld2xst64pace $a0:3" : "ldst64pace $a0:1",
-                     wired(results[(phase + lag) % 2]), select, mnemonic, results[phase % 2],
-                     operand, wired("$a0:1"), phase);
+std::string loop(int passes, const std::string& body) {
+  return fmt::format(".align 8\n{{ rpt {}, (done - .) / 8 - 2; fnop }}\n{}done:\n", passes, body);
 }
+
+/// Partials come through p0 and inputs through p1, each loaded one slot before it is used.
+/// A result is stored through p2 `lag` slots after it is given.
+struct PipelineWriter {
+  std::string write(int passes) {
+    const int steady = 2 * phases + lag;
+    std::string text = "ld64 $a0:1, $m3, $m15, 0\n" + slots(0, steady, true);
+    text += loop(passes, slots(steady, steady + phases, true));
+    text += slots(steady, 3 * phases, dice.one_in(2));
+    for (int slot = 3 * phases; slot < steady + phases; ++slot) {
+      text += fmt::format("st64pace {}, $m0:1+=, $m2, {}\n", result(slot - lag),
+                          selector(slot - lag, 3));
+    }
+    return text;
+  }
+
+  std::string slots(int begin, int end, bool loads) {
+    std::string text;
+    for (int slot = begin; slot < end; ++slot) {
+      const char* input = phases == 8 ? (slot % 2 == 0 ? "$a2" : "$a3") : wired("$a2:3");
+      if (slot < phases && zero_fill) input = phases == 8 ? "$a15" : "$a14:15";
+      text += fmt::format("{{ {}; {} {}, {}, {}, {} }}\n", move(slot, loads), mnemonic,
+                          result(slot), input, wired("$a0:1"), slot % phases);
+    }
+    return text;
+  }
+
+  std::string move(int slot, bool loads) {
+    const bool loads_input = phases == 4 || slot % 2 == 1;
+    const int partials = selector(slot + 1, 1);
+    const int inputs = selector(phases == 4 ? slot + 1 : slot + 2, 2);
+    const int results = selector(slot - lag, 3);
+    const auto pace = [&](const std::string& start, int select) {
+      if (!well_formed && dice.one_in(150)) select = dice.between(0, 3);
+      return fmt::format("{}, $m0:1+=, $m2, {}", start, select);
+    };
+    if (slot < phases - 1) return fmt::format("ld64 $a0:1, $m3, $m15, {}", slot + 1);
+    if (slot < 2 * phases + lag) {
+      return pace(loads_input ? "ld2x64pace $a0:1, $a2:3" : "ld2x64pace $a0:1, $a14:15",
+                  partials | inputs << 2);
+    }
+    const std::string stored = wired(result(slot - lag));
+    if (!loads) return pace("st64pace " + stored, results);
+    if (!loads_input) return pace("ldst64pace $a0:1, " + stored, partials | results << 2);
+    return pace("ld2xst64pace $a0:3, " + stored, partials | inputs << 2 | results << 4);
+  }
+
+  /// A pointer takes its stride from the register as it leaves a round's last word.
+  int selector(int word, int field) const { return word % phases == phases - 1 ? field : 0; }
+
+  static const char* result(int slot) { return slot % 2 == 0 ? "$a4:5" : "$a6:7"; }
+
+  const char* wired(const char* right) {
+    if (well_formed || !dice.one_in(200)) return right;
+    return dice.among({"$a0:1", "$a2:3", "$a6:7", "$a14:15"});
+  }
+
+  Dice& dice;
+  bool well_formed;
+  std::string mnemonic = dice.among({"f16v4sisoamp", "f16v4hihov4amp", "f32sisov2amp"});
+  int phases = mnemonic.starts_with("f32") ? 8 : 4;
+  int lag = dice.between(1, 2);
+  bool zero_fill = dice.one_in(2);
+};
 
 std::string set_registers(std::initializer_list<int> values) {
   std::string text;
@@ -187,10 +233,6 @@ std::string set_registers(std::initializer_list<int> values) {
                         bits >> 20);
   }
   return text;
-}
-
-std::string loop(int passes, const std::string& body) {
-  return fmt::format(".align 8\n{{ rpt {}, (done - .) / 8 - 2; fnop }}\n{}done:\n", passes, body);
 }
 
 }  // namespace
@@ -210,36 +252,30 @@ std::vector<uint32_t> random_data(Dice& dice, size_t words, int oddities) {
 std::string random_program(Dice& dice) { return ProgramWriter(dice).write(); }
 
 std::string random_amp_program(Dice& dice, bool well_formed) {
-  const std::string mnemonic = dice.among({"f16v4sisoamp", "f16v4hihov4amp", "f32sisov2amp"});
-  const int phases = mnemonic.starts_with("f32") ? 8 : 4;
-  const int first_phase = dice.between(0, phases - 1);
-  const int lag = dice.between(1, 2);
-  std::string body;
-  for (int i = 0; i < phases; ++i) {
-    body +=
-        amp_bundle(dice, mnemonic.c_str(), (first_phase + i) % phases, phases, lag, well_formed);
-  }
-
-  const bool in_place = dice.one_in(2);
-  int stride = in_place ? 1 : dice.among({1, 1 - phases, 1 - 2 * phases, 5});
-  int store_stride = in_place ? 1 : dice.among({1, 9, 1 - 2 * phases});
-  int partials = 0x84000;
-  int inputs = 0x70000;
-  int results = in_place ? partials - 8 * (2 * phases + 3) : 0x94000;
+  PipelineWriter writer{dice, well_formed};
+  const int phases = writer.phases;
+  // In place, a store trails its load by an odd number of words only with a lag of 2.
+  const bool in_place = writer.lag == 2 && dice.one_in(2);
+  int stride = in_place ? 5 : dice.among({1, 1 - phases, 1 - 2 * phases, 5});
+  int store_stride = in_place ? 5 : dice.among({1, 9});
+  const int partials = 0x84000;
+  int inputs = 0x72000;
+  int results = in_place ? partials : 0x94000;
   if (!well_formed) {
-    if (dice.one_in(2)) stride = store_stride = dice.among({1, 3, 2, 1 - 2 * phases, 1 - phases});
-    if (dice.one_in(2)) results = partials + 8 * (2 * dice.between(-12, 12) + 1);
+    if (dice.one_in(2)) stride = store_stride = dice.among({1, 3, 2, 1, 1 - phases});
+    if (dice.one_in(2)) results = partials + 8 * (2 * dice.between(-8, 24) + writer.lag);
     if (dice.one_in(8)) inputs = dice.among({0x70004, 0x7FF00, 0xE7F00, results + 8 * 21});
-    if (dice.one_in(8)) results = dice.among({0x84100, 0xE7F00, 0x4C000, 0x6FF00});
+    if (dice.one_in(8)) results = dice.among({0x84108, 0xE7F00, 0x4C000, 0x71F00});
   }
   const int strides =
       (stride & 1023) | (dice.among({1, 5, -7}) & 1023) << 10 | (store_stride & 1023) << 20;
-  const std::string control = well_formed ? "" : set_float_control(dice);
-  return load_weights(dice) + control +
-         on_one_worker(load_registers() + "f32v4acc $a0:3\n" +
-                       set_registers({strides, partials, inputs, results}) +
-                       "tapack $m0:1, $m3, $m4, $m5\n" +
-                       loop(dice.between(well_formed ? 4 : 0, 30), body) + reveal_state());
+  const int second_partials = partials + 8 * (phases - 1 + stride);
+  std::string text = load_weights(dice);
+  if (!well_formed) text += set_float_control(dice);
+  return text + on_one_worker(load_registers() + "f32v4acc $a0:3\n" +
+                              set_registers({strides, partials, second_partials, inputs, results}) +
+                              "tapack $m0:1, $m4, $m5, $m6\n" + writer.write(dice.between(0, 30)) +
+                              reveal_state());
 }
 
 std::string random_copy_program(Dice& dice, bool well_formed) {

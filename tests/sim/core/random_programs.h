@@ -32,7 +32,8 @@ std::vector<uint32_t> random_data(Dice& dice, size_t words, int oddities);
 /// Any instructions, with branches and loops, on workers that overlap a busy supervisor.
 std::string random_program(Dice& dice);
 
-/// A pipelined AMP loop. Unless `well_formed`, it may clash, alias, stray or be wired wrongly.
+/// An AMP loop with its fill and drain. Unless `well_formed`, it may clash, alias, stray or be
+/// wired wrongly.
 std::string random_amp_program(Dice& dice, bool well_formed);
 
 /// A loop that fills, copies or merges halves, with the same choice.
