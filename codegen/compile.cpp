@@ -1,11 +1,13 @@
 #include "codegen/compile.h"
 
+#include <algorithm>
 #include <array>
 
 #include "codegen/link/link.h"
 #include "codegen/lowering.h"
 #include "codegen/ops/elementwise/fusion.h"
 #include "codegen/ops/ops.h"
+#include "codegen/ops/scopes/scopes.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -36,21 +38,22 @@ void lower_graph(const Graph& graph, Program& program, double thrift,
   for (const Origin& origin : graph.origins) program.ops.push_back({origin.name, origin.type});
   Lowering lowering(graph, program, thrift);
   ElementwiseLowering elementwise(lowering);
-  const size_t read_inputs = program.steps.size();
-  program.steps.push_back({HostCopy{}, "inputs"});
+  ScopeLowering scopes(lowering);
 
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
     const auto is_empty = [&](ValueId value) {
       return element_count(graph.type(value).shape) == 0;
     };
-    if (std::all_of(node.outputs.begin(), node.outputs.end(), is_empty)) continue;
+    if (!node.is_control() && std::ranges::all_of(node.outputs, is_empty)) continue;
     if (progress)
       progress("planning", static_cast<double>(i) / static_cast<double>(graph.nodes.size()));
     program.work_on(node.origin);
     const auto lower_primitive = [&]<typename Kind>(const Kind& primitive) {
       if constexpr (std::is_same_v<Kind, prim::Elementwise>) {
         elementwise.lower(node);
+      } else if constexpr (requires { scopes.lower(node, primitive); }) {
+        scopes.lower(node, primitive);
       } else if constexpr (requires { lower(lowering, node, primitive); }) {
         lower(lowering, node, primitive);
       }
@@ -59,9 +62,7 @@ void lower_graph(const Graph& graph, Program& program, double thrift,
   }
 
   program.work_on(StepLabel::kNoOp);
-  std::vector<uint32_t> outputs = lowering.add_output_streams();
-  program.steps.push_back({HostCopy{std::move(outputs)}, "outputs"});
-  program.steps[read_inputs].action = HostCopy{lowering.add_input_streams()};
+  scopes.finish();
 }
 
 Executable compile_with(const Graph& graph, const Target& target, double thrift,

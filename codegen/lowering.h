@@ -23,12 +23,12 @@ class Lowering {
   /// The bytes of temporaries that an op may plan for on a tile, given its share of the memory.
   int64_t temporary_bytes(double proportion = 0.6) const;
 
-  /// Inputs and constants get their place from the first op that uses them. This says whether
-  /// `value` is still free: one of those, or a reshape or transpose of one.
+  /// Inputs, constants, states and what loops carry get their place from the first op that uses
+  /// them. This says whether `value` is still free: one of those, or a reshape or transpose of one.
   bool is_free(ValueId value) const;
 
   /// Puts a free value into the variables of `tensor`, which hold nothing else. They are filled
-  /// from the host or the executable. Each element is stored once.
+  /// before the op runs, which must only read them. Each element is stored once.
   void place(ValueId value, const DistributedTensor& tensor);
   /// The same with a new variable for each block.
   void place(ValueId value, const Layout& layout);
@@ -50,17 +50,12 @@ class Lowering {
   /// gives.
   Layout even_layout(const Shape& shape, int64_t grain) const;
 
-  /// Adds the streams of the graph's inputs, once all have their place, and says which they are.
-  std::vector<uint32_t> add_input_streams();
-  /// The same for the outputs, with whatever copies they need.
-  std::vector<uint32_t> add_output_streams();
+  /// Shares that suit a tensor whose use is not known, on the emptiest tiles.
+  Layout default_layout(const Shape& shape) const;
 
  private:
-  const Node& producer(ValueId value) const { return graph_.nodes[graph_.values[value].node]; }
   DistributedTensor apply_view(const Node& node) const;
-  void spread(ValueId value);
-  uint32_t add_stream(const Port& port, const DistributedTensor& tensor, bool is_input);
-  void fill(const HostTensor& constant, const DistributedTensor& tensor);
+  void make_persistent(const HostTensor* contents, const DistributedTensor& tensor);
 
   const Graph& graph_;
   Program& program_;

@@ -59,6 +59,8 @@ std::vector<ValueId> GraphBuilder::add_node(Primitive primitive, std::vector<Val
     graph_.values.push_back({.type = result, .node = static_cast<int32_t>(graph_.nodes.size())});
   }
   graph_.nodes.push_back({std::move(primitive), std::move(inputs), outputs, origin_});
+  const Node& node = graph_.nodes.back();
+  open_scopes_ += int{node.opens_scope()} - int{node.closes_scope()};
   return outputs;
 }
 
@@ -84,6 +86,7 @@ void GraphBuilder::output(const std::string& name, ValueId x, std::optional<DTyp
          to_string(*host_dtype), to_string(type(x)));
   }
   this->name(x, name);
+  if (open_scopes_ > 0) x = add_node(prim::Pin{}, {x}, {type(x)}).front();
   graph_.outputs.push_back({name, x, host_dtype.value_or(dtype(x))});
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -45,8 +46,15 @@ class GraphBuilder {
   /// A value keeps the first name that it is given.
   void name(ValueId x, const std::string& name);
 
+  /// Inside loops, which must have trip counts, these cross the host link in every trip.
   ValueId input(const std::string& name, const TensorType& type);
   void output(const std::string& name, ValueId x, std::optional<DType> host_dtype = {});
+
+  /// A value that lasts from run to run. It starts as `initial`, or as zeros.
+  ValueId state(const std::string& name, const TensorType& type,
+                std::shared_ptr<const HostTensor> initial = nullptr);
+  /// Takes effect when the current scope ends.
+  void assign(ValueId state, ValueId x);
 
   ValueId constant(HostTensor value);
   ValueId constant(std::shared_ptr<const HostTensor> value);
@@ -91,6 +99,18 @@ class GraphBuilder {
   /// Repeats a vector along all the axes of `shape` but `axis`.
   ValueId broadcast_along(ValueId vector, int axis, const Shape& shape);
 
+  // Control flow. What a body builds may be used afterwards only through what it returns.
+  using Values = std::vector<ValueId>;
+  using LoopBody = std::function<Values(const Values& carried)>;
+  /// Each trip turns the carried values into new ones of the same types. Returns the last. With
+  /// no trips, `body` is not called.
+  Values repeat(int64_t trips, const Values& initial, const LoopBody& body);
+  /// The same, for as long as the first carried value, one bool, is true.
+  Values repeat_while(const Values& initial, const LoopBody& body);
+  /// `condition` is one bool. Both branches return the same types.
+  Values branch(ValueId condition, const std::function<Values()>& if_true,
+                const std::function<Values()>& if_false);
+
   /// Checks only the results' sizes: this is for passes, which copy nodes that are known to be
   /// good.
   std::vector<ValueId> add_node(Primitive primitive, std::vector<ValueId> inputs,
@@ -99,7 +119,11 @@ class GraphBuilder {
  private:
   ValueId add_view(Primitive view, std::vector<ValueId> inputs, const Shape& shape);
 
+  Values loop(prim::LoopBegin begin, const Values& initial, const LoopBody& body);
+  std::vector<TensorType> types(const Values& values) const;
+
   Graph graph_;
+  int open_scopes_ = 0;
   int32_t origin_ = Origin::kNone;
 };
 

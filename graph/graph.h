@@ -30,9 +30,19 @@ struct Node {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   int32_t origin = Origin::kNone;
+
+  template <typename... Kinds>
+  bool is() const {
+    return (std::holds_alternative<Kinds>(primitive) || ...);
+  }
+  bool opens_scope() const { return is<prim::LoopBegin, prim::IfBegin, prim::Else>(); }
+  bool closes_scope() const { return is<prim::LoopEnd, prim::Else, prim::IfEnd>(); }
+  /// It steers the program, and may have no results.
+  bool is_control() const { return opens_scope() || closes_scope() || is<prim::Assign>(); }
 };
 
-/// A value that crosses the host link.
+/// A value that crosses the host link. Inside loops, the host's tensor has one more axis, first,
+/// with an entry for each time that it crosses.
 struct Port {
   std::string name;
   ValueId value = 0;
@@ -46,8 +56,10 @@ struct Graph {
   std::vector<Origin> origins;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<Port> states;
 
   const TensorType& type(ValueId value) const { return values[value].type; }
+  const Node& producer(ValueId value) const { return nodes[values[value].node]; }
 };
 
 }  // namespace ipusim

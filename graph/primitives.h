@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -13,8 +14,14 @@
 
 namespace ipusim::prim {
 
-/// Streamed from the host in each run.
+/// Streamed from the host each time that its scope, the graph or a loop's body, is entered.
 struct Input {};
+
+/// Stays on the tiles between runs. The host can read and write it, and Assign changes it. Its
+/// views show what it holds when they are read.
+struct State {
+  std::shared_ptr<const HostTensor> initial;  ///< null for zeros
+};
 
 struct Constant {
   std::shared_ptr<const HostTensor> value;
@@ -91,12 +98,39 @@ struct Pad {
 /// Repeats axes of length 1. The rank stays.
 struct Broadcast {};
 
+/// Its operand, as a value of this scope: an output is sent at the end of its value's scope.
+struct Pin {};
+
+// Control flow. Markers bracket the nodes of a scope, which may use any earlier value of the scopes
+// around it. Values leave it only through the marker that ends it.
+
+/// The operands are the first values of what the loop carries, and the results stand for them.
+struct LoopBegin {
+  /// At least 1. If there is none, the loop runs while the first carried value, a bool, is true.
+  std::optional<int64_t> trips;
+};
+/// The operands are the next trip's carried values, and the results are the last ones.
+struct LoopEnd {};
+
+/// Its operand is one bool.
+struct IfBegin {};
+/// The operands are the results if the bool is true.
+struct Else {};
+/// The operands are the results if it is false.
+struct IfEnd {};
+
+/// Gives its first operand, a State, the second's value. All of a scope's assignments happen
+/// together at its end, after its outputs are sent.
+struct Assign {};
+
 }  // namespace ipusim::prim
 
 namespace ipusim {
 
-using Primitive = std::variant<prim::Input, prim::Constant, prim::Elementwise, prim::Reduce,
-                               prim::Convolution, prim::Select, prim::Reshape, prim::Transpose,
-                               prim::Slice, prim::Concat, prim::Pad, prim::Broadcast>;
+using Primitive =
+    std::variant<prim::Input, prim::State, prim::Constant, prim::Elementwise, prim::Reduce,
+                 prim::Convolution, prim::Select, prim::Reshape, prim::Transpose, prim::Slice,
+                 prim::Concat, prim::Pad, prim::Broadcast, prim::Pin, prim::LoopBegin,
+                 prim::LoopEnd, prim::IfBegin, prim::Else, prim::IfEnd, prim::Assign>;
 
 }  // namespace ipusim

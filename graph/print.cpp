@@ -19,6 +19,17 @@ std::string describe(const prim::Input& /*unused*/) { return "input"; }
 std::string describe(const prim::Constant& /*unused*/) { return "constant"; }
 std::string describe(const prim::Reshape& /*unused*/) { return "reshape"; }
 std::string describe(const prim::Broadcast& /*unused*/) { return "broadcast"; }
+std::string describe(const prim::State& /*unused*/) { return "state"; }
+std::string describe(const prim::Pin& /*unused*/) { return "pin"; }
+std::string describe(const prim::Assign& /*unused*/) { return "assign"; }
+std::string describe(const prim::LoopEnd& /*unused*/) { return "end_loop"; }
+std::string describe(const prim::IfBegin& /*unused*/) { return "if"; }
+std::string describe(const prim::Else& /*unused*/) { return "else"; }
+std::string describe(const prim::IfEnd& /*unused*/) { return "end_if"; }
+
+std::string describe(const prim::LoopBegin& loop) {
+  return loop.trips ? fmt::format("repeat<{}>", *loop.trips) : "while";
+}
 
 std::string describe(const prim::Elementwise& elementwise) {
   return std::string(elementwise_rule(elementwise.op).name);
@@ -70,7 +81,8 @@ std::string describe_node(const Graph& graph, const Node& node) {
     if (!value.name.empty()) line += fmt::format(" '{}'", value.name);
     line += ": " + to_string(value.type);
   }
-  line += " = " + std::visit([](const auto& each) { return describe(each); }, node.primitive);
+  if (!line.empty()) line += " = ";
+  line += std::visit([](const auto& each) { return describe(each); }, node.primitive);
   if (!node.inputs.empty()) line += fmt::format("(%{})", fmt::join(node.inputs, ", %"));
   if (node.origin == Origin::kNone) return line;
   const Origin& origin = graph.origins[node.origin];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <tuple>
 
 #include "support/arithmetic.h"
 
@@ -159,6 +160,29 @@ DistributedTensor assemble(const TensorType& type, const Layout& layout,
     }
   }
   return tensor;
+}
+
+Layout layout_like(const Program& program, const DistributedTensor& tensor) {
+  const auto tile_of = [&](const Piece* piece) { return program.variables[piece->variable].tile; };
+  std::vector<const Piece*> pieces;
+  for (const Piece& piece : tensor.pieces) pieces.push_back(&piece);
+  std::ranges::stable_sort(pieces, {}, [&](const Piece* piece) {
+    return std::tuple(tile_of(piece), piece->variable, piece->offset);
+  });
+  Layout layout;
+  for (const Piece* piece : pieces) {
+    if (layout.empty() || layout.back().tile != tile_of(piece)) layout.push_back({tile_of(piece)});
+    std::vector<Piece>& block = layout.back().pieces;
+    block.push_back(densified(*piece, block.empty() ? 0 : block.back().end_offset()));
+  }
+  return layout;
+}
+
+bool is_stored(const DistributedTensor& tensor) {
+  const auto repeats = [](const Axis& axis) { return axis.stride == 0 && axis.count > 1; };
+  return std::ranges::none_of(tensor.pieces, [&](const Piece& piece) {
+    return piece.variable == kNoVariable || std::ranges::any_of(piece.axes, repeats);
+  });
 }
 
 }  // namespace ipusim

@@ -87,4 +87,10 @@ std::vector<Address> allocate(Program& program, DType dtype, const Layout& layou
 DistributedTensor assemble(const TensorType& type, const Layout& layout,
                            const std::vector<Address>& addresses);
 
+/// Whether every element has a place of its own in memory: there is no broadcast or padding.
+bool is_stored(const DistributedTensor& tensor);
+
+/// One dense block for each tile, with its pieces in the order that they lie in.
+Layout layout_like(const Program& program, const DistributedTensor& tensor);
+
 }  // namespace ipusim

@@ -67,6 +67,9 @@ class Linker {
     for (const UnlinkedStream& stream : program_.streams) {
       executable_.streams.push_back({resolve(stream.place), stream.is_input, stream.slices});
     }
+    for (const UnlinkedMapping& state : program_.states) {
+      executable_.variables.push_back(resolve(state));
+    }
     EntryPoint main{"main", std::vector<uint32_t>(program_.streams.size())};
     std::iota(main.streams.begin(), main.streams.end(), 0);
     executable_.entry_points.push_back(std::move(main));

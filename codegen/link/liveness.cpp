@@ -20,6 +20,8 @@ void for_each_variable(const Program& program, const Step& step, const Visit& vi
     }
   } else if (const auto* exchange = std::get_if<Exchange>(&step.action)) {
     for (const Exchange::Run& run : exchange->runs) visit(run.start.variable);
+  } else if (const auto* branch = std::get_if<Branch>(&step.action)) {
+    for (const Address predicate : branch->predicates) visit(predicate.variable);
   } else if (const auto* copy = std::get_if<HostCopy>(&step.action)) {
     for (const uint32_t stream : copy->streams) {
       for (const VariableId variable : program.streams[stream].place.variables) visit(variable);

@@ -20,10 +20,12 @@ struct Repertoire {
   Operation call{"call", {kLink, Label{}}};
   Operation sync{"sync", {Zone::Local}};
   Operation name_transfer{"put", {Csr::HostTransfer, kState}};
-  Operation load_counter{"ld32", {kState, kSelf, kZero, 0}};
-  Operation store_counter{"st32", {kState, kSelf, kZero, 0}};
+  Operation load_word{"ld32", {kState, kSelf, kZero, 0}};
+  Operation store_word{"st32", {kState, kSelf, kZero, 0}};
   Operation loop{"brnzdec", {kState, Label{}}};
   Operation nothing{"nop", {}};
+  Operation skip_if_zero{"brz", {kState, Label{}}};
+  Operation jump{"brz", {kZero, Label{}}};
   Operation exit{"exitz", {kZero}};
 };
 
@@ -134,25 +136,60 @@ class TileWriter {
 
   // Codelets may change every register, so the trips left wait in memory.
   void write(const Repeat& repeat, const LinkedStep& /*step*/) {
-    const uint32_t counter = next_state_address();
+    OpenLoop loop{next_state_address()};
     code_.state.push_back(0);
     set(kState, static_cast<uint32_t>(repeat.count - 1));
-    set(kSelf, counter);
-    open_loops_.push_back({code_.end(), counter});
-    emit(is_.store_counter);
+    set(kSelf, loop.counter);
+    loop.top = code_.end();
+    loop.counts = repeat.count != Repeat::kUntilBreak;
+    if (loop.counts) emit(is_.store_word);
+    open_loops_.push_back(loop);
   }
 
   void write(const EndRepeat& /*end*/, const LinkedStep& /*step*/) {
-    const OpenLoop loop = open_loops_.back();
+    const OpenLoop& loop = open_loops_.back();
+    if (loop.counts) load(loop.counter);
+    branch(loop.counts ? is_.loop : is_.jump, loop.top);
+    for (const size_t exit : loop.exits) land(exit);
     open_loops_.pop_back();
-    set(kSelf, loop.counter);
-    emit(is_.load_counter);
-    branch(is_.loop, loop.top);
+  }
+
+  void write(const Branch& step, const LinkedStep& /*step*/) {
+    if (!step.predicates.empty()) {
+      load(allocation_.resolve(step.predicates[tile_].variable, step.predicates[tile_].offset));
+    }
+    const size_t here = code_.supervisor.size();
+    if (step.kind != Branch::Kind::EndIf) {
+      emit(step.kind == Branch::Kind::Else ? is_.jump : is_.skip_if_zero);
+    }
+    if (step.kind == Branch::Kind::Else || step.kind == Branch::Kind::EndIf) {
+      land(open_ifs_.back());
+      open_ifs_.pop_back();
+    }
+    if (step.kind == Branch::Kind::BreakUnless) {
+      open_loops_.back().exits.push_back(here);
+    } else if (step.kind != Branch::Kind::EndIf) {
+      open_ifs_.push_back(here);
+    }
+  }
+
+  void load(uint32_t address) {
+    set(kSelf, address);
+    emit(is_.load_word);
+  }
+
+  /// Points the forward branch at word `index` to the next instruction.
+  void land(size_t index) {
+    DecodedInstruction branch = *decode(code_.supervisor[index]);
+    branch.operands[1] = static_cast<int32_t>(code_.supervisor.size() - index);
+    code_.supervisor[index] = encode(*branch.row, branch.operands);
   }
 
   struct OpenLoop {
-    uint32_t top = 0;
     uint32_t counter = 0;
+    uint32_t top = 0;
+    bool counts = true;
+    std::vector<size_t> exits;
   };
 
   const Repertoire& is_ = repertoire();
@@ -163,6 +200,7 @@ class TileWriter {
   uint32_t step_ = 0;
   size_t next_vertex_ = 0;
   std::vector<OpenLoop> open_loops_;
+  std::vector<size_t> open_ifs_;
   TileCode code_;
 };
 

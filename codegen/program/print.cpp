@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "codegen/program/program.h"
@@ -33,7 +34,12 @@ std::string describe(const Step& step, const HostCopy& copy) {
 }
 
 std::string describe(const Step& /*step*/, const Repeat& repeat) {
-  return fmt::format("repeat {}", repeat.count);
+  return repeat.count == Repeat::kUntilBreak ? "repeat" : fmt::format("repeat {}", repeat.count);
+}
+
+std::string describe(const Step& /*step*/, const Branch& branch) {
+  constexpr std::array kNames{"break unless", "if", "else", "end if"};
+  return kNames.at(static_cast<size_t>(branch.kind));
 }
 
 std::string describe(const Step& /*step*/, const EndRepeat& /*end*/) { return "end"; }

@@ -97,12 +97,27 @@ struct HostCopy {
 
 /// All tiles run the steps up to the matching EndRepeat `count` times, at least once.
 struct Repeat {
+  static constexpr int64_t kUntilBreak = 0;
+
   int64_t count = 1;
 };
 struct EndRepeat {};
 
+/// Tiles can follow only their own memory, so each has a copy of the word that decides a branch.
+struct Branch {
+  enum class Kind : uint8_t {
+    BreakUnless,  ///< leaves the innermost Repeat if the word is 0
+    If,           ///< skips to the matching Else if it is 0
+    Else,
+    EndIf,
+  };
+
+  Kind kind = Kind::If;
+  std::vector<Address> predicates;  ///< for each tile; Else and EndIf have none
+};
+
 struct Step {
-  std::variant<ComputeSet, Exchange, HostCopy, Repeat, EndRepeat> action;
+  std::variant<ComputeSet, Exchange, HostCopy, Repeat, EndRepeat, Branch> action;
   std::string name;
   int32_t op = StepLabel::kNoOp;
   int64_t flops = 0;
@@ -157,6 +172,7 @@ class Program {
   std::vector<std::pair<VariableId, VariableId>> apart;
   std::vector<Step> steps;
   std::vector<UnlinkedStream> streams;
+  std::vector<UnlinkedMapping> states;  ///< persistent, and open to the host between runs
   std::vector<OpLabel> ops;
 
  private:

@@ -132,6 +132,7 @@ std::optional<HostTensor> evaluate(const Graph& graph, ValueId value) {
   std::map<ValueId, Folded> known;
   for (const int32_t index : ancestors(graph, value)) {
     const Node& node = graph.nodes[index];
+    if (node.is_control()) return {};
     std::vector<Folded> operands;
     operands.reserve(node.inputs.size());
     for (const ValueId input : node.inputs) operands.push_back(known.at(input));

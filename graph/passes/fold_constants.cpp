@@ -27,7 +27,7 @@ std::vector<std::optional<Folded>> fold_values(const Graph& graph) {
     for (const ValueId input : node.inputs) {
       if (const std::optional<Folded>& operand = folded[input]) operands.push_back(*operand);
     }
-    if (operands.size() != node.inputs.size()) continue;
+    if (operands.size() != node.inputs.size() || node.is_control()) continue;
 
     const ValueId output = node.outputs.front();
     std::optional<Folded>& result = folded[output];
@@ -44,6 +44,7 @@ std::vector<std::optional<Folded>> fold_values(const Graph& graph) {
 }
 
 bool computes_nothing(const Graph& graph, const Node& node) {
+  if (node.is_control() || node.is<prim::Pin>()) return false;
   return !node.inputs.empty() && std::ranges::all_of(node.outputs, [&](ValueId output) {
     return element_count(graph.type(output).shape) == 0;
   });
@@ -58,7 +59,8 @@ Graph fold_constants(const Graph& graph) {
   return rewrite(
       graph,
       [&](GraphBuilder& builder, const Node& node, const auto& inputs) -> std::vector<ValueId> {
-        if (const std::optional<Folded>& value = folded[node.outputs.front()]) {
+        if (!node.is_control() && folded[node.outputs.front()]) {
+          const std::optional<Folded>& value = folded[node.outputs.front()];
           if (!value->stored) return {kDropped};
           const auto [entry, is_new] = stored.try_emplace(value->stored.get());
           if (is_new) entry->second = builder.constant(value->stored);

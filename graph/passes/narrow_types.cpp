@@ -29,12 +29,11 @@ ValueId narrow_cast(GraphBuilder& builder, ValueId x, DType to) {
   return wrap(builder, builder.cast(x, device_type(to)), to);
 }
 
-ValueId narrow_constant(GraphBuilder& builder, const prim::Constant& constant,
-                        const std::string& name) {
-  const DType dtype = constant.value->type.dtype;
-  if (dtype == device_type(dtype)) return builder.constant(constant.value);
-  return builder.constant(
-      convert(*constant.value, device_type(dtype), fmt::format("the constant '{}'", name)));
+std::shared_ptr<const HostTensor> narrowed(const std::shared_ptr<const HostTensor>& tensor,
+                                           const std::string& name) {
+  if (tensor == nullptr || tensor->type.dtype == device_type(tensor->type.dtype)) return tensor;
+  return std::make_shared<const HostTensor>(
+      convert(*tensor, device_type(tensor->type.dtype), fmt::format("the constant '{}'", name)));
 }
 
 /// Whether the results can leave their operands' range.
@@ -47,17 +46,22 @@ bool can_overflow(const Primitive& primitive) {
 
 std::vector<ValueId> narrow_node(const Graph& graph, GraphBuilder& builder, const Node& node,
                                  const std::vector<ValueId>& inputs) {
+  std::vector<TensorType> types = result_types(graph, node);
+  for (TensorType& type : types) type.dtype = device_type(type.dtype);
+  if (node.is_control()) return builder.add_node(node.primitive, inputs, types);
+
   const Value& result = graph.values[node.outputs.front()];
   if (const auto* constant = std::get_if<prim::Constant>(&node.primitive)) {
-    return {narrow_constant(builder, *constant, result.name)};
+    return {builder.constant(narrowed(constant->value, result.name))};
+  }
+  if (const auto* state = std::get_if<prim::State>(&node.primitive)) {
+    return builder.add_node(prim::State{narrowed(state->initial, result.name)}, {}, types);
   }
   const auto* elementwise = std::get_if<prim::Elementwise>(&node.primitive);
   if (elementwise != nullptr && elementwise->op == ElementwiseOp::Cast) {
     return {narrow_cast(builder, inputs.front(), result.type.dtype)};
   }
 
-  std::vector<TensorType> types = result_types(graph, node);
-  for (TensorType& type : types) type.dtype = device_type(type.dtype);
   std::vector<ValueId> results = builder.add_node(node.primitive, inputs, types);
   if (is_narrow_integer(result.type.dtype) && can_overflow(node.primitive)) {
     results.front() = wrap(builder, results.front(), result.type.dtype);

@@ -4,21 +4,46 @@
 #include "graph/passes/rewrite.h"
 
 namespace ipusim {
+namespace {
+
+/// The nodes that must run whatever is used: those of ports, assignments, and the ends of the
+/// scopes around them.
+std::vector<bool> find_effects(const Graph& graph) {
+  std::vector<bool> effects(graph.nodes.size());
+  for (const auto* ports : {&graph.inputs, &graph.outputs, &graph.states}) {
+    for (const Port& port : *ports) effects[graph.values[port.value].node] = true;
+  }
+  std::vector<bool> open{false};  // for each scope, whether it has had one
+  for (size_t i = 0; i < effects.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    if (node.is<prim::LoopBegin, prim::IfBegin>()) open.push_back(false);
+    if (node.is<prim::Assign>()) effects[i] = true;
+    if (node.is<prim::LoopEnd, prim::IfEnd>()) {
+      effects[i] = effects[i] || open.back();
+      open.pop_back();
+    }
+    if (effects[i]) open.back() = true;
+  }
+  return effects;
+}
+
+}  // namespace
 
 Graph remove_dead_nodes(const Graph& graph) {
-  std::vector<bool> needed(graph.values.size());
-  for (const Port& port : graph.inputs) needed[port.value] = true;
-  for (const Port& port : graph.outputs) needed[port.value] = true;
-  const auto is_live = [&](const Node& node) {
-    return std::ranges::any_of(node.outputs, [&](ValueId output) { return bool{needed[output]}; });
-  };
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (!is_live(*node)) continue;
-    for (const ValueId input : node->inputs) needed[input] = true;
+  std::vector<bool> live = find_effects(graph);
+  std::vector<bool> live_scopes;  // a scope's markers live or die with its last one
+  for (size_t i = live.size(); i-- > 0;) {
+    const Node& node = graph.nodes[i];
+    if (node.is<prim::LoopEnd, prim::IfEnd>()) live_scopes.push_back(live[i]);
+    if (node.opens_scope()) live[i] = live_scopes.back();
+    if (node.is<prim::LoopBegin, prim::IfBegin>()) live_scopes.pop_back();
+    if (!live[i]) continue;
+    for (const ValueId input : node.inputs) live[graph.values[input].node] = true;
   }
 
   return rewrite(graph, [&](GraphBuilder& builder, const Node& node, const auto& inputs) {
-    if (!is_live(node)) return std::vector<ValueId>(node.outputs.size(), kDropped);
+    if (!live[&node - graph.nodes.data()])
+      return std::vector<ValueId>(node.outputs.size(), kDropped);
     return builder.add_node(node.primitive, inputs, result_types(graph, node));
   });
 }

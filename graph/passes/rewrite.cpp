@@ -29,6 +29,7 @@ Graph rewrite(const Graph& graph, const RewriteRule& rule) {
   Graph result = builder.graph();
   result.inputs = renamed_ports(graph.inputs);
   result.outputs = renamed_ports(graph.outputs);
+  result.states = renamed_ports(graph.states);
   return result;
 }
 

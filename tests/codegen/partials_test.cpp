@@ -1,7 +1,7 @@
 #include "codegen/ops/partials.h"
 
 #include "codegen/link/link.h"
-#include "codegen/lowering.h"
+#include "codegen/ops/scopes/ports.h"
 #include "tests/codegen/test_graph.h"
 
 namespace ipusim::test {
@@ -54,14 +54,15 @@ RunRecord check_sum(const Case& c) {
   Program program(with_tiles(load_target("mk2"), 100));
   Lowering lowering(ports, program, 1);
   lowering.place(input, layout);
-  program.steps.push_back({HostCopy{lowering.add_input_streams()}, "inputs"});
+  Ports host(lowering);
+  host.receive_inputs({});
   lowering.define(sum, {c.to, shape,
                         combine_partials(program, lowering.tensor(input), groups,
                                          prim::ReduceOp::Sum, c.to, program.add_label("sum"))});
   for (const Piece& piece : lowering.tensor(sum).pieces) {
     REQUIRE(piece.end_offset() - piece.offset == piece.elements());
   }
-  program.steps.push_back({HostCopy{lowering.add_output_streams()}, "outputs"});
+  host.send_outputs({});
 
   const RunResult result = Device(std::make_shared<const Executable>(link(program)))
                                .run({{"partials", tensor_of(type, numbers)}});

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <tuple>
 #include <utility>
 
 #include "codegen/ops/balance.h"
@@ -43,23 +42,6 @@ const DistributedTensor* leading_input(Lowering& lowering, const std::vector<Val
     }
   }
   return lead;
-}
-
-/// One dense block for each tile, with its pieces in the order that they lie in.
-Layout layout_like(const Program& program, const DistributedTensor& tensor) {
-  const auto tile_of = [&](const Piece* piece) { return program.variables[piece->variable].tile; };
-  std::vector<const Piece*> pieces;
-  for (const Piece& piece : tensor.pieces) pieces.push_back(&piece);
-  std::ranges::stable_sort(pieces, {}, [&](const Piece* piece) {
-    return std::tuple(tile_of(piece), piece->variable, piece->offset);
-  });
-  Layout layout;
-  for (const Piece* piece : pieces) {
-    if (layout.empty() || layout.back().tile != tile_of(piece)) layout.push_back({tile_of(piece)});
-    std::vector<Piece>& block = layout.back().pieces;
-    block.push_back(densified(*piece, block.empty() ? 0 : block.back().end_offset()));
-  }
-  return layout;
 }
 
 }  // namespace

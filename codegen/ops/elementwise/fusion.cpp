@@ -16,21 +16,11 @@ using elementwise::Term;
 /// Beyond this many nodes, fusing saves little, and the code of each tile grows.
 constexpr size_t kMaxFusedNodes = 32;
 
-template <typename Primitive>
-bool is(const Node& node) {
-  return std::holds_alternative<Primitive>(node.primitive);
-}
-
-const Node& producer(const Graph& graph, ValueId value) {
-  return graph.nodes[graph.values[value].node];
-}
-
 /// The word that tiles hold for a value that is one constant throughout.
 std::optional<uint32_t> scalar_word(const Graph& graph, ValueId value) {
-  const Node* node = &producer(graph, value);
-  while (is<prim::Broadcast>(*node) || is<prim::Reshape>(*node) || is<prim::Transpose>(*node) ||
-         is<prim::Slice>(*node)) {
-    node = &producer(graph, node->inputs[0]);
+  const Node* node = &graph.producer(value);
+  while (node->is<prim::Broadcast, prim::Reshape, prim::Transpose, prim::Slice>()) {
+    node = &graph.producer(node->inputs[0]);
   }
   const auto* constant = std::get_if<prim::Constant>(&node->primitive);
   if (constant == nullptr || element_count(constant->value->type.shape) != 1) return std::nullopt;
@@ -88,7 +78,7 @@ class Fused {
 
   int32_t term_for(ValueId value) {
     if (const auto known = terms_.find(value); known != terms_.end()) return known->second;
-    const int32_t term = deferred_[value] ? add_node(producer(graph_, value)) : add_leaf(value);
+    const int32_t term = deferred_[value] ? add_node(graph_.producer(value)) : add_leaf(value);
     terms_.emplace(value, term);
     return term;
   }
@@ -105,11 +95,17 @@ std::vector<bool> find_deferrable(const Graph& graph) {
   std::vector<ValueId> roots(graph.values.size(), kUnused);
   for (const Port& output : graph.outputs) roots[output.value] = output.value;
   std::vector<bool> deferrable(graph.values.size());
+  // Work stays on its side of a scope's edge, beyond which its operands may have changed.
+  int32_t next_edge = INT32_MAX;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->opens_scope() || node->closes_scope()) {
+      next_edge = static_cast<int32_t>(&*node - graph.nodes.data());
+    }
     std::optional<ValueId> root;
-    if (is<prim::Elementwise>(*node)) {
+    if (node->is<prim::Elementwise>()) {
       const ValueId result = node->outputs[0];
-      root = roots[result] == kUnused ? result : roots[result];
+      const bool is_near = roots[result] != kUnused && graph.values[roots[result]].node < next_edge;
+      root = is_near ? roots[result] : result;
       deferrable[result] = root != result;
     }
     for (const ValueId input : node->inputs) {
@@ -139,10 +135,10 @@ void ElementwiseLowering::lower(const Node& node) {
 void ElementwiseLowering::make_room_for(const Node& node) {
   const Graph& graph = lowering_.graph();
   const auto size = [&](ValueId value) -> size_t {
-    return deferred_[value] ? Fused(graph, deferred_, producer(graph, value)).nodes.size() : 0;
+    return deferred_[value] ? Fused(graph, deferred_, graph.producer(value)).nodes.size() : 0;
   };
   while (!Fused(graph, deferred_, node).fits()) {
-    emit(producer(graph, std::ranges::max(node.inputs, {}, size)));
+    emit(graph.producer(std::ranges::max(node.inputs, {}, size)));
   }
 }
 
