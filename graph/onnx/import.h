@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/training/options.h"
 #include "support/tensor.h"
 
 namespace ipusim::onnx {
@@ -59,8 +60,12 @@ struct ImportOptions {
   std::map<std::string, HostTensor> constants;
   /// Poplibs' convolution options for the whole model. A node's own hints override them.
   std::map<std::string, std::string> conv_options;
-  /// Values to return after the model's own outputs.
+  /// Values to return after the model's own outputs. In training, also gradients and states.
   std::vector<std::string> anchors;
+  /// Return only the anchors, and not the model's own outputs.
+  bool anchors_only = false;
+  /// Batches, states and training.
+  StepOptions step;
 };
 
 /// The simplified graph. Its ports are in the model's order, and an unused input keeps its port.
