@@ -23,7 +23,8 @@ std::vector<uint32_t> Ports::take_streams(const PortScope& scope, bool inputs) {
   std::vector<uint32_t> streams;
   for (uint32_t stream = 0; stream < connected_.size(); ++stream) {
     if (connected_[stream] || (stream < graph_.inputs.size()) != inputs) continue;
-    if (graph_.values[port(stream).value].node < scope.first_node) continue;
+    const int64_t node = graph_.values[port(stream).value].node;
+    if (node < scope.first_node || node >= scope.end_node) continue;
     ensure(scope.entries > 0, "a port crosses the host link a known number of times");
     connected_[stream] = true;
     streams.push_back(stream);

@@ -7,9 +7,10 @@
 
 namespace ipusim {
 
-/// A scope that is ending. Its ports are those from `first_node` on that have no stream yet.
+/// A scope that is ending. Its ports are those of these nodes that have no stream yet.
 struct PortScope {
   int64_t first_node = 0;
+  int64_t end_node = INT64_MAX;
   bool is_inner = false;
   int64_t entries = 1;  ///< in one run; 0 if that depends on data
 };

@@ -22,13 +22,15 @@ void ScopeLowering::insert(size_t position, const std::function<void()>& emit) {
   std::rotate(steps + static_cast<std::ptrdiff_t>(position), steps + end, program_.steps.end());
 }
 
-void ScopeLowering::close(std::vector<Overwrite> writes) {
+void ScopeLowering::close(const Node* end, std::vector<Overwrite> writes) {
   const Scope& scope = scopes_.back();
   for (const Node* assign : scope.assignments) {
     writes.push_back({&lowering_.tensor(assign->inputs[1]), &lowering_.tensor(assign->inputs[0])});
   }
-  const auto first_node = scope.begin == nullptr ? 0 : scope.begin - lowering_.graph().nodes.data();
-  const PortScope ports{first_node, scopes_.size() > 1, scope.entries};
+  const Node* nodes = lowering_.graph().nodes.data();
+  const PortScope ports = end == nullptr
+                              ? PortScope{}
+                              : PortScope{scope.begin - nodes, end - nodes, true, scope.entries};
   ports_.send_outputs(ports);
   // Only now has every input been given its place.
   insert(scope.first_step, [&] { ports_.receive_inputs(ports); });
@@ -57,7 +59,7 @@ void ScopeLowering::lower(const Node& node, const prim::LoopEnd& /*end*/) {
     next.push_back({&lowering_.tensor(node.inputs[i]), &lowering_.tensor(begin.outputs[i])});
     lowering_.define(node.outputs[i], *next.back().to);
   }
-  close(next);
+  close(&node, next);
   program_.end_repeat();
 
   // The body has chosen where the carried values lie, and the first ones are brought there.
@@ -98,13 +100,13 @@ void ScopeLowering::lower(const Node& node, const prim::Else& /*otherwise*/) {
     scope.results.push_back(assemble({result.dtype, result.shape}, layout,
                                      allocate(program_, result.dtype, layout, label)));
   }
-  close(results_from(node));
+  close(&node, results_from(node));
   scope.assignments.clear();
   program_.steps.push_back({Branch{Branch::Kind::Else}});
 }
 
 void ScopeLowering::lower(const Node& node, const prim::IfEnd& /*end*/) {
-  close(results_from(node));
+  close(&node, results_from(node));
   program_.steps.push_back({Branch{Branch::Kind::EndIf}});
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     lowering_.define(node.outputs[i], std::move(scopes_.back().results[i]));
@@ -117,7 +119,7 @@ void ScopeLowering::lower(const Node& node, const prim::Assign& /*assign*/) {
 }
 
 void ScopeLowering::finish() {
-  close({});
+  close(nullptr, {});
   ports_.expose_states();
 }
 

@@ -36,7 +36,7 @@ class ScopeLowering {
 
   void open(const Node& node, int64_t entries_each_time);
   /// Adds the innermost scope's host transfers, then makes its assignments and `writes`.
-  void close(std::vector<Overwrite> writes);
+  void close(const Node* end, std::vector<Overwrite> writes);
   /// The steps that `emit` adds go before step `position`.
   void insert(size_t position, const std::function<void()>& emit);
   void add_branch(Branch::Kind kind, ValueId condition);
