@@ -83,6 +83,10 @@ class GraphBuilder {
   SelectResult select(ValueId x, int axis, const prim::Select& params);
 
   // Views.
+  /// x, as a new value.
+  ValueId identity(ValueId x) { return add_view(prim::Identity{}, {x}, shape(x)); }
+  /// x, which training treats as a constant. It costs nothing.
+  ValueId stop_gradient(ValueId x) { return add_view(prim::Identity{true}, {x}, shape(x)); }
   ValueId reshape(ValueId x, const Shape& shape);
   ValueId transpose(ValueId x, const std::vector<int>& permutation);
   /// The other axes keep their order.

@@ -98,6 +98,11 @@ struct Pad {
 /// Repeats axes of length 1. The rank stays.
 struct Broadcast {};
 
+/// Its operand, as a value with a gradient of its own. `simplify` removes it.
+struct Identity {
+  bool stops_gradient = false;
+};
+
 /// Its operand, as a value of this scope: an output is sent at the end of its value's scope.
 struct Pin {};
 
@@ -127,10 +132,10 @@ struct Assign {};
 
 namespace ipusim {
 
-using Primitive =
-    std::variant<prim::Input, prim::State, prim::Constant, prim::Elementwise, prim::Reduce,
-                 prim::Convolution, prim::Select, prim::Reshape, prim::Transpose, prim::Slice,
-                 prim::Concat, prim::Pad, prim::Broadcast, prim::Pin, prim::LoopBegin,
-                 prim::LoopEnd, prim::IfBegin, prim::Else, prim::IfEnd, prim::Assign>;
+using Primitive = std::variant<prim::Input, prim::State, prim::Constant, prim::Elementwise,
+                               prim::Reduce, prim::Convolution, prim::Select, prim::Reshape,
+                               prim::Transpose, prim::Slice, prim::Concat, prim::Pad,
+                               prim::Broadcast, prim::Identity, prim::Pin, prim::LoopBegin,
+                               prim::LoopEnd, prim::IfBegin, prim::Else, prim::IfEnd, prim::Assign>;
 
 }  // namespace ipusim

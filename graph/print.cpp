@@ -27,6 +27,10 @@ std::string describe(const prim::IfBegin& /*unused*/) { return "if"; }
 std::string describe(const prim::Else& /*unused*/) { return "else"; }
 std::string describe(const prim::IfEnd& /*unused*/) { return "end_if"; }
 
+std::string describe(const prim::Identity& identity) {
+  return identity.stops_gradient ? "stop_gradient" : "identity";
+}
+
 std::string describe(const prim::LoopBegin& loop) {
   return loop.trips ? fmt::format("repeat<{}>", *loop.trips) : "while";
 }

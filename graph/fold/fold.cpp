@@ -25,6 +25,8 @@ class NodeFolder {
     return Folded{constant.value, result_.shape};
   }
 
+  Result operator()(const prim::Identity& /*unused*/) const { return operands_.front(); }
+
   Result operator()(const prim::Broadcast& /*unused*/) const {
     return Folded{operands_.front().stored, result_.shape, operands_.front().exclusive};
   }

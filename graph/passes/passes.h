@@ -8,7 +8,7 @@ namespace ipusim {
 Graph remove_dead_nodes(const Graph& graph);
 
 /// Replaces views and elementwise ops of constants, and empty results, by constants. Broadcasts
-/// stay views.
+/// stay views, and identities go.
 Graph fold_constants(const Graph& graph);
 
 /// Gives every value its device type. Integers of 8 and 16 bits still wrap at their own width.
