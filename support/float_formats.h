@@ -1,7 +1,9 @@
-// IEEE binary16, in integer arithmetic so that no host rounding or flush mode can change a result.
+// The tile's f32 rounding, and IEEE binary16. The latter is in integer arithmetic, so that no host
+// rounding or flush mode can change a result.
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 
 namespace ipusim {
@@ -14,6 +16,19 @@ inline constexpr uint16_t kHalfNan = 0x7E00;
 inline constexpr uint32_t kFloatSign = 0x8000'0000;
 inline constexpr uint32_t kFloatInfinity = 0x7F80'0000;
 inline constexpr uint32_t kFloatNan = 0x7FC0'0000;
+
+/// As a tile rounds an f32 result: to nearest, and a denormal to zero.
+/// A double has enough bits that rounding a sum, product, quotient or root twice does no harm.
+inline float round_to_f32(double value) {
+  constexpr double kRoundsToSmallestNormal = 0x1p-126 - 0x1p-151;
+  if (std::fabs(value) < kRoundsToSmallestNormal) return std::signbit(value) ? -0.0F : 0.0F;
+  return static_cast<float>(value);
+}
+
+/// A tile's arithmetic gives one NaN.
+inline float canonical(float value) {
+  return std::isnan(value) ? std::bit_cast<float>(kFloatNan) : value;
+}
 
 /// Exact. A NaN keeps its sign and payload.
 inline float half_to_float(uint16_t half) {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "graph/elementwise_table.h"
@@ -11,12 +10,7 @@ namespace ipusim {
 namespace {
 
 /// As the tile's arithmetic reads and writes f32: denormals are zero, and there is one NaN.
-float tile_float(double value) {
-  constexpr double kRoundsToSmallestNormal = 0x1p-126 - 0x1p-151;
-  if (std::isnan(value)) return std::bit_cast<float>(kFloatNan);
-  if (std::fabs(value) < kRoundsToSmallestNormal) return std::signbit(value) ? -0.0F : 0.0F;
-  return static_cast<float>(value);
-}
+float tile_float(double value) { return canonical(round_to_f32(value)); }
 
 double load_float(const HostTensor& x, int64_t index) {
   if (x.type.dtype == DType::F16) return half_to_float(x.as<uint16_t>()[index]);

@@ -28,17 +28,6 @@ inline float flushed(float value) {
   return std::bit_cast<float>((bits & kFloatInfinity) == 0 ? bits & kFloatSign : bits);
 }
 
-/// A double has enough bits that rounding a sum, product, quotient or root twice does no harm.
-inline float round_to_f32(double value) {
-  constexpr double kRoundsToSmallestNormal = 0x1p-126 - 0x1p-151;
-  if (std::fabs(value) < kRoundsToSmallestNormal) return std::signbit(value) ? -0.0F : 0.0F;
-  return static_cast<float>(value);
-}
-
-inline float canonical(float value) {
-  return std::isnan(value) ? std::bit_cast<float>(kFloatNan) : value;
-}
-
 template <size_t N>
 Floats<N> widened(const Halves<N>& halves) {
   Floats<N> floats;
