@@ -66,11 +66,8 @@ void evaluate(Lowering& lowering, const BoundExpression& expression, ValueId res
   program.add("elementwise", std::move(set), flops);
   lowering.define(result, assemble(type, layout, outputs));
 
-  if (program.current_op() != StepLabel::kNoOp) {
-    program.ops[program.current_op()].plan =
-        fmt::format("elementwise on {} tiles, {}", layout.size(),
-                    lead != nullptr ? "where an operand lies" : "in even shares");
-  }
+  program.note_plan(fmt::format("elementwise on {} tiles, {}", layout.size(),
+                                lead != nullptr ? "where an operand lies" : "in even shares"));
 }
 
 }  // namespace ipusim::elementwise

@@ -229,11 +229,9 @@ class ReduceLowering {
          combine_partials(program_, partials, shared, op_, result_type_.dtype, label_)) {
       result.push_back(std::move(piece));
     }
-    if (program_.current_op() != StepLabel::kNoOp) {
-      program_.ops[program_.current_op()].plan =
-          fmt::format("{} of {} pieces {}, up to {} for each result", reduce::name_of(op_),
-                      pieces.size(), moved_ ? "after an exchange" : "in place", most_partials);
-    }
+    program_.note_plan(fmt::format("{} of {} pieces {}, up to {} for each result",
+                                   reduce::name_of(op_), pieces.size(),
+                                   moved_ ? "after an exchange" : "in place", most_partials));
     return result;
   }
 

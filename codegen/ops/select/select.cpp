@@ -133,7 +133,7 @@ Problem problem_of(const TensorType& type, const prim::Select& select) {
 
 void report(Program& program, const Problem& problem, const Plan& plan) {
   const std::string text = to_string(plan);
-  if (program.current_op() != StepLabel::kNoOp) program.ops[program.current_op()].plan = text;
+  program.note_plan(text);
   log(LogModule::Popops, LogLevel::Debug,
       fmt::format("{} of {}: {}",
                   problem.is_median() ? "median" : fmt::format("top-{}", problem.select.k),
