@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "graph/conv_shape.h"
-#include "graph/elementwise_table.h"
 #include "graph/scalars.h"
 #include "graph/shapes.h"
 #include "support/error.h"
@@ -103,31 +102,6 @@ ValueId GraphBuilder::full(const TensorType& type, double value) {
   HostTensor scalar = scalar_tensor(type.dtype, value);
   scalar.type.shape.assign(type.shape.size(), 1);
   return broadcast(constant(std::move(scalar)), type.shape);
-}
-
-ValueId GraphBuilder::cast(ValueId x, DType dtype) {
-  if (dtype == this->dtype(x)) return x;
-  return add_node(prim::Elementwise{ElementwiseOp::Cast}, {x}, {{dtype, shape(x)}}).front();
-}
-
-ValueId GraphBuilder::elementwise(ElementwiseOp op, std::vector<ValueId> operands) {
-  const ElementwiseRule& rule = elementwise_rule(op);
-  ensure(op != ElementwiseOp::Cast, "a cast needs its result's type");
-  ensure(std::ssize(operands) == rule.arity, "an elementwise op has all its operands");
-  TensorType result = type(operands.front());
-  require_number(result.dtype);
-  if (is_float(result.dtype) && rule.on_floats == nullptr) {
-    fail("{} needs integers, not {}", rule.name, to_string(result.dtype));
-  }
-  for (const ValueId operand : operands) {
-    if (dtype(operand) != result.dtype) {
-      fail("the operands must have one type, not {} and {}: cast one of them",
-           to_string(result.dtype), to_string(dtype(operand)));
-    }
-    result.shape = broadcast_shapes(result.shape, shape(operand));
-  }
-  for (ValueId& operand : operands) operand = broadcast(operand, result.shape);
-  return add_node(prim::Elementwise{op}, std::move(operands), {result}).front();
 }
 
 ValueId GraphBuilder::reduce(prim::ReduceOp op, ValueId x, const std::vector<int>& axes,

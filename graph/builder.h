@@ -64,10 +64,37 @@ class GraphBuilder {
 
   // Elementwise ops broadcast their operands by NumPy's rules.
   ValueId cast(ValueId x, DType dtype);
+  ValueId bit_cast(ValueId x, DType dtype);
   ValueId elementwise(ElementwiseOp op, std::vector<ValueId> operands);
   ValueId add(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Add, {a, b}); }
   ValueId mul(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Mul, {a, b}); }
   ValueId max(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Max, {a, b}); }
+  ValueId min(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Min, {a, b}); }
+  ValueId sub(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Sub, {a, b}); }
+  ValueId div(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Div, {a, b}); }
+  ValueId equal(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Equal, {a, b}); }
+  ValueId not_equal(ValueId a, ValueId b) { return elementwise(ElementwiseOp::NotEqual, {a, b}); }
+  ValueId less(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Less, {a, b}); }
+  ValueId less_equal(ValueId a, ValueId b) { return elementwise(ElementwiseOp::LessEqual, {a, b}); }
+  ValueId bit_and(ValueId a, ValueId b) { return elementwise(ElementwiseOp::BitAnd, {a, b}); }
+  ValueId bit_or(ValueId a, ValueId b) { return elementwise(ElementwiseOp::BitOr, {a, b}); }
+  ValueId bit_xor(ValueId a, ValueId b) { return elementwise(ElementwiseOp::BitXor, {a, b}); }
+  ValueId neg(ValueId x) { return elementwise(ElementwiseOp::Neg, {x}); }
+  ValueId abs(ValueId x) { return elementwise(ElementwiseOp::Abs, {x}); }
+  ValueId sqrt(ValueId x) { return elementwise(ElementwiseOp::Sqrt, {x}); }
+  ValueId rsqrt(ValueId x) { return elementwise(ElementwiseOp::Rsqrt, {x}); }
+  ValueId reciprocal(ValueId x) { return elementwise(ElementwiseOp::Reciprocal, {x}); }
+  ValueId exp(ValueId x) { return elementwise(ElementwiseOp::Exp, {x}); }
+  ValueId log(ValueId x) { return elementwise(ElementwiseOp::Log, {x}); }
+  ValueId tanh(ValueId x) { return elementwise(ElementwiseOp::Tanh, {x}); }
+  ValueId sigmoid(ValueId x) { return elementwise(ElementwiseOp::Sigmoid, {x}); }
+  ValueId floor(ValueId x) { return elementwise(ElementwiseOp::Floor, {x}); }
+  ValueId ceil(ValueId x) { return elementwise(ElementwiseOp::Ceil, {x}); }
+  ValueId round(ValueId x) { return elementwise(ElementwiseOp::Round, {x}); }
+  ValueId logical_not(ValueId x) { return equal(x, full_like(x, 0)); }
+  ValueId where(ValueId condition, ValueId if_true, ValueId if_false) {
+    return elementwise(ElementwiseOp::Where, {condition, if_true, if_false});
+  }
 
   /// `axes` are ascending. They are dropped, or kept with length 1.
   ValueId reduce(prim::ReduceOp op, ValueId x, const std::vector<int>& axes,

@@ -89,8 +89,9 @@ HostTensor host_elementwise(ElementwiseOp op, const std::vector<HostTensor>& ope
   const ElementwiseRule& rule = elementwise_rule(op);
   HostTensor values = HostTensor::zeros(result);
   if (is_float(result.dtype)) {
-    apply(rule.on_floats, load_float, rule.can_overflow ? store_float : store_keeping_infinity,
-          operands, values);
+    apply(rule.on_floats, load_float,
+          rule.has(ElementwiseRule::kOverflows) ? store_float : store_keeping_infinity, operands,
+          values);
   } else {
     apply(rule.on_integers, load_integer, store_integer, operands, values);
   }

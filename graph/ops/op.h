@@ -30,6 +30,7 @@ struct OpDefinition {
   std::string_view type;
   std::vector<ValueId> (*import)(OpCall& node, GraphBuilder& builder) = nullptr;
   std::vector<int> shape_operands;  ///< the inputs that it reads with `constant_ints`
+  std::string_view limits;          ///< its types and limits, in a few words, for the manual
 };
 
 /// One of the user's nodes, as an op's function sees it. Whatever input or attribute the function

@@ -39,7 +39,7 @@ std::shared_ptr<const HostTensor> narrowed(const std::shared_ptr<const HostTenso
 /// Whether the results can leave their operands' range.
 bool can_overflow(const Primitive& primitive) {
   if (const auto* elementwise = std::get_if<prim::Elementwise>(&primitive)) {
-    return elementwise_rule(elementwise->op).can_overflow;
+    return elementwise_rule(elementwise->op).has(ElementwiseRule::kOverflows);
   }
   return std::holds_alternative<prim::Reduce>(primitive);
 }
