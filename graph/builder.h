@@ -109,6 +109,27 @@ class GraphBuilder {
   /// Along `axis`, which has `params.k` entries in the results.
   SelectResult select(ValueId x, int axis, const prim::Select& params);
 
+  // Indices have any integer type. Constant ones are checked here, and the others on the tiles.
+  /// In the primitives' own form.
+  ValueId gather(ValueId data, ValueId indices, prim::Gather params = {});
+  ValueId scatter(ValueId data, ValueId indices, ValueId updates, prim::Scatter params = {});
+  /// Whole slices, as numpy.take: the axes of `indices` take the place of `axis`.
+  ValueId index_select(ValueId x, int axis, ValueId indices, prim::Gather params = {});
+  /// `updates` has the shape that `index_select` gives.
+  ValueId index_update(ValueId x, int axis, ValueId indices, ValueId updates,
+                       prim::Scatter params = {});
+  /// Single elements, as torch.gather: the result has the shape of `indices`.
+  ValueId take_along_axis(ValueId x, int axis, ValueId indices, prim::Gather params = {});
+  /// `updates` has the shape of `indices`.
+  ValueId put_along_axis(ValueId x, int axis, ValueId indices, ValueId updates,
+                         prim::Scatter params = {});
+  /// Each element's position along `axis`, as i32.
+  ValueId iota(const Shape& shape, int axis);
+
+  ValueId random(const Shape& shape, const prim::Random& params = {});
+  /// Adds the state of graph/random_seed.h, as 0, unless it is there. `random` calls this.
+  void declare_random_seed();
+
   // Views.
   /// x, as a new value.
   ValueId identity(ValueId x) { return add_view(prim::Identity{}, {x}, shape(x)); }

@@ -70,6 +70,39 @@ struct Select {
   bool sorted = true;  ///< if not, the chosen elements come in input order
 };
 
+/// Whether an index may count from the end. One that is out of range is an error.
+enum class NegativeIndices : uint8_t { Wrap, Refuse };
+
+/// From data [outer, n, inner] and integer indices [outer, m]:
+/// result[o, j, i] = data[o, indices[o, j], i].
+struct Gather {
+  NegativeIndices negative = NegativeIndices::Wrap;
+};
+
+/// Max and Min give NaN if either operand is.
+enum class ScatterOp : uint8_t { Replace, Add, Mul, Max, Min };
+
+/// From data and indices as for Gather, and updates [outer, m, inner]. The result is the data, with
+/// updates[o, j, i] combined into [o, indices[o, j], i] for each j in order. Each step rounds.
+struct Scatter {
+  ScatterOp op = ScatterOp::Replace;
+  NegativeIndices negative = NegativeIndices::Wrap;
+};
+
+/// The i32 vector 0, 1, 2, ...
+struct Iota {};
+
+/// f32 values from the tiles' generators, fresh each time that it runs: no two of these nodes are
+/// the same. See graph/random_seed.h.
+struct Random {
+  enum class Distribution : uint8_t {
+    Uniform,  ///< multiples of 2^-24 in [0, 1)
+    Normal,   ///< mean 0 and variance 1, as a sum of twelve 5-bit numbers
+  };
+  Distribution distribution = Distribution::Uniform;
+  std::optional<uint32_t> salt;  ///< stirred into the generators first
+};
+
 // Views: they compute nothing. What the result's shape says is not repeated here.
 
 struct Reshape {};
@@ -132,10 +165,11 @@ struct Assign {};
 
 namespace ipusim {
 
-using Primitive = std::variant<prim::Input, prim::State, prim::Constant, prim::Elementwise,
-                               prim::Reduce, prim::Convolution, prim::Select, prim::Reshape,
-                               prim::Transpose, prim::Slice, prim::Concat, prim::Pad,
-                               prim::Broadcast, prim::Identity, prim::Pin, prim::LoopBegin,
-                               prim::LoopEnd, prim::IfBegin, prim::Else, prim::IfEnd, prim::Assign>;
+using Primitive =
+    std::variant<prim::Input, prim::State, prim::Constant, prim::Elementwise, prim::Reduce,
+                 prim::Convolution, prim::Select, prim::Gather, prim::Scatter, prim::Iota,
+                 prim::Random, prim::Reshape, prim::Transpose, prim::Slice, prim::Concat, prim::Pad,
+                 prim::Broadcast, prim::Identity, prim::Pin, prim::LoopBegin, prim::LoopEnd,
+                 prim::IfBegin, prim::Else, prim::IfEnd, prim::Assign>;
 
 }  // namespace ipusim

@@ -61,6 +61,19 @@ std::string describe(const prim::Select& select) {
                      select.sorted ? "" : " unsorted");
 }
 
+std::string describe(const prim::Gather& /*unused*/) { return "gather"; }
+std::string describe(const prim::Iota& /*unused*/) { return "iota"; }
+
+std::string describe(const prim::Scatter& scatter) {
+  constexpr std::array kNames{"replace", "add", "mul", "max", "min"};
+  return fmt::format("scatter<{}>", kNames.at(static_cast<size_t>(scatter.op)));
+}
+
+std::string describe(const prim::Random& random) {
+  constexpr std::array kNames{"uniform", "normal"};
+  return fmt::format("random<{}>", kNames.at(static_cast<size_t>(random.distribution)));
+}
+
 std::string describe(const prim::Transpose& transpose) {
   return fmt::format("transpose<{}>", list(transpose.permutation));
 }

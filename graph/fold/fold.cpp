@@ -5,6 +5,7 @@
 #include <set>
 
 #include "graph/fold/host_ops.h"
+#include "graph/indices.h"
 #include "graph/shapes.h"
 
 namespace ipusim {
@@ -79,6 +80,16 @@ class NodeFolder {
     return keep(host_pad(expand(operands_.front()), pad, result_.shape));
   }
 
+  Result operator()(const prim::Gather& gather) const {
+    const Folded& data = operands_[0];
+    const bool is_dense = stored().type.shape == data.shape;
+    if (element_count(result_.shape) == 0 || element_count(result_.shape) > kSmall) return {};
+    if (!is_dense && element_count(data.shape) > kSmall) return {};
+    const auto places = resolve_indices(expand(operands_[1]), data.shape[1], gather.negative);
+    if (is_dense) return keep(host_gather(stored(), places, result_.shape));
+    return keep(host_gather(expand(data), places, result_.shape));
+  }
+
   /// The rest is the device's job.
   template <typename Other>
   Result operator()(const Other& /*unused*/) const {
@@ -140,6 +151,11 @@ std::optional<HostTensor> evaluate(const Graph& graph, ValueId value) {
     for (const ValueId input : node.inputs) operands.push_back(known.at(input));
     const ValueId output = node.outputs.front();
     std::optional<Folded> result = fold_node(node.primitive, operands, graph.type(output));
+    // Tiles count for themselves, but a shape may depend on a range.
+    if (node.is<prim::Iota>() && graph.type(output).shape[0] <= kSmall) {
+      result = Folded{std::make_shared<const HostTensor>(host_iota(graph.type(output))),
+                      graph.type(output).shape};
+    }
     if (!result) return {};
     result->exclusive = false;
     known.emplace(output, std::move(*result));

@@ -17,5 +17,9 @@ HostTensor host_transpose(const HostTensor& x, const prim::Transpose& transpose)
 HostTensor host_slice(const HostTensor& x, const prim::Slice& slice, const Shape& shape);
 HostTensor host_pad(const HostTensor& x, const prim::Pad& pad, const Shape& shape);
 HostTensor host_concat(const std::vector<HostTensor>& parts, int axis, const Shape& shape);
+/// `places` are the indices, resolved.
+HostTensor host_gather(const HostTensor& data, const std::vector<int64_t>& places,
+                       const Shape& shape);
+HostTensor host_iota(const TensorType& type);
 
 }  // namespace ipusim

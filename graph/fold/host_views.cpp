@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "graph/fold/host_ops.h"
 #include "graph/shapes.h"
 #include "support/strided.h"
@@ -74,6 +76,23 @@ HostTensor host_concat(const std::vector<HostTensor>& parts, int axis, const Sha
     copy_box(part.type.shape, part, whole(part.type.shape), result, destination);
     destination.offset += part.type.shape[axis] * destination.strides[axis];
   }
+  return result;
+}
+
+HostTensor host_gather(const HostTensor& data, const std::vector<int64_t>& places,
+                       const Shape& shape) {
+  HostTensor result = HostTensor::zeros({data.type.dtype, shape});
+  const int64_t inner = shape[2];
+  for (int64_t i = 0; i < std::ssize(places); ++i) {
+    const int64_t row = i / shape[1] * data.type.shape[1] + places[i];
+    copy_box({inner}, data, {row * inner, {1}}, result, {i * inner, {1}});
+  }
+  return result;
+}
+
+HostTensor host_iota(const TensorType& type) {
+  HostTensor result = HostTensor::zeros(type);
+  std::iota(result.as<int32_t>().begin(), result.as<int32_t>().end(), 0);
   return result;
 }
 

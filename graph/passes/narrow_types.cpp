@@ -41,7 +41,8 @@ bool can_overflow(const Primitive& primitive) {
   if (const auto* elementwise = std::get_if<prim::Elementwise>(&primitive)) {
     return elementwise_rule(elementwise->op).has(ElementwiseRule::kOverflows);
   }
-  return std::holds_alternative<prim::Reduce>(primitive);
+  return std::holds_alternative<prim::Reduce>(primitive) ||
+         std::holds_alternative<prim::Scatter>(primitive);
 }
 
 std::vector<ValueId> narrow_node(const Graph& graph, GraphBuilder& builder, const Node& node,
