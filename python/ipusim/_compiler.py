@@ -1,0 +1,49 @@
+"""From a model to a program."""
+
+from collections.abc import Mapping, Sequence
+
+from numpy.typing import ArrayLike
+
+from ipusim._errors import Error
+from ipusim._model import ModelLike, import_options, parse
+from ipusim._options import Options
+from ipusim._program import Program
+from ipusim._step import Step
+from ipusim._target import TargetLike, native_target
+
+
+def compile(
+    model: ModelLike,
+    target: TargetLike = "mk2",
+    tiles: int | None = None,
+    ipus: int = 1,
+    precision: str | None = None,
+    dims: Mapping[str, int] | None = None,
+    constants: Mapping[str, ArrayLike] | None = None,
+    options: Options | None = None,
+    *,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    anchors: Sequence[str] = (),
+    anchors_only: bool = False,
+    step: Step | None = None,
+) -> Program:
+    """Compiles an ONNX model: a path, bytes or an `onnx.ModelProto`.
+
+    Args:
+        target: a preset's name, the path of a target file, or a dict of its fields.
+        tiles: for each chip, if not the target's own count.
+        dims: the sizes of symbolic dimensions.
+        constants: inputs to compile in. Those whose values fix shapes must be here.
+        options: Poplibs' convolution options, for the whole model.
+        input_shapes: the shapes of inputs, where the model and `dims` leave them open.
+        anchors: values to return after the model's outputs; in training, gradients too.
+        anchors_only: return the anchors alone.
+        step: batches, variables and training.
+    """
+    if ipus != 1:
+        raise Error(f"ipus={ipus!r} is not supported: a program runs on one IPU")
+    if precision is not None:
+        raise Error(f"precision={precision!r} is not supported: a model runs in its own types")
+    machine = native_target(target, tiles)
+    settings = import_options(dims, input_shapes, constants, options, step, anchors, anchors_only)
+    return Program(parse(model).compile(machine, settings))

@@ -1,0 +1,146 @@
+"""Simulated machines, and the results of their runs."""
+
+import json
+import os
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, Literal, Self, TypeVar
+
+from numpy.typing import ArrayLike, NDArray
+
+from ipusim import _core
+from ipusim._errors import Error
+from ipusim._options import Options, as_text
+from ipusim._program import Program
+from ipusim._tensors import from_raw, named_to_raw, to_raw
+
+T = TypeVar("T")
+
+
+class Result:
+    """One run's outputs and cycles. It outlives its device."""
+
+    def __init__(self, outputs: dict[str, NDArray[Any]], record: _core.Record) -> None:
+        self.outputs = outputs
+        self.cycles = record.cycles()
+        self._record = record
+
+    @cached_property
+    def profile(self) -> dict[str, Any]:
+        """As docs/traces.md describes it."""
+        return dict(json.loads(self._record.profile()))
+
+    @property
+    def summary(self) -> str:
+        """The lines that `ipusim run` prints."""
+        return self._record.summary()
+
+    def __repr__(self) -> str:
+        return f"<ipusim.Result: {list(self.outputs)} in {self.cycles:,} cycles>"
+
+
+class Device:
+    """A simulated machine with a program loaded. Threads that share it take turns.
+
+    Args:
+        threads: host threads for a run; by default, one for each core.
+        engine_options: Poplar's, such as "autoReport.all". POPLAR_ENGINE_OPTIONS overrides them.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        engine: Literal["fast", "reference"] = "fast",
+        threads: int | None = None,
+        *,
+        engine_options: Options | None = None,
+    ) -> None:
+        if not isinstance(program, Program):
+            kind = type(program).__name__
+            raise Error(f"a Device takes a program from ipusim.compile or ipusim.load, not {kind}")
+        self.program = program
+        self._machine: _core.Device | None = _core.Device(
+            program._executable, engine, threads, as_text(engine_options, "engine_options")
+        )
+        self._why_closed = "the device is closed"
+        # The machine has a lock too, but Ctrl-C can end the wait for this one.
+        self._turn = threading.RLock()
+        self._busy = False
+        _devices.add(self)
+
+    def run(
+        self,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        *,
+        max_cycles: int | None = None,
+        entry_point: str | None = None,
+    ) -> Result:
+        """Runs the program once. Past `max_cycles`, it raises Fault.
+
+        The device stays usable after any exception, KeyboardInterrupt included.
+        """
+        raw = {} if inputs is None else named_to_raw(inputs, "input")
+        outputs, record = self._use(lambda machine: machine.run(raw, max_cycles, entry_point))
+        return Result({name: from_raw(tensor) for name, tensor in outputs}, record)
+
+    def read_variable(self, name: str) -> NDArray[Any]:
+        """A copy of one of `program.variables`."""
+        return from_raw(self._use(lambda machine: machine.read_variable(name)))
+
+    def write_variable(self, name: str, value: ArrayLike) -> None:
+        raw = to_raw(value, f"variable '{name}'")
+        self._use(lambda machine: machine.write_variable(name, raw))
+
+    @property
+    def closed(self) -> bool:
+        return self._machine is None
+
+    def close(self) -> None:
+        """Frees the machine's memory, once any run in progress has ended."""
+        self._machine = None
+
+    def __enter__(self) -> Self:
+        self._open_machine()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _open_machine(self) -> _core.Device:
+        machine = self._machine
+        if machine is None:
+            raise Error(f"{self._why_closed}; make a new ipusim.Device")
+        return machine
+
+    def _use(self, work: Callable[[_core.Device], T]) -> T:
+        with self._turn:
+            if self._busy:
+                raise Error("a signal handler cannot use the device whose run it interrupted")
+            try:
+                self._busy = True
+                return work(self._open_machine())
+            finally:
+                self._busy = False
+
+    def _after_fork(self) -> None:
+        """A child lacks its parent's other threads, so what they had begun can never end."""
+        if self._turn.acquire(blocking=False):
+            self._turn.release()
+            return
+        self._why_closed = "another thread was using the device when this process was forked"
+        self._turn = threading.RLock()
+        self._busy = False
+        self.close()
+
+
+_devices: weakref.WeakSet[Device] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for device in _devices:
+        device._after_fork()
+
+
+os.register_at_fork(after_in_child=_after_fork)
