@@ -1,6 +1,8 @@
 #include "graph/fold/fold.h"
 
 #include <algorithm>
+#include <array>
+#include <iterator>
 #include <map>
 #include <set>
 
@@ -119,6 +121,25 @@ class NodeFolder {
   const TensorType& result_;
 };
 
+/// Shape arithmetic may go beyond what `fold_node` takes from the tiles.
+std::optional<Folded> fold_reduction(const prim::Reduce& reduce, const Folded& x,
+                                     const TensorType& result) {
+  if (element_count(x.shape) > kSmall) return {};
+  constexpr std::array kSteps{ElementwiseOp::Add, ElementwiseOp::Mul, ElementwiseOp::Max,
+                              ElementwiseOp::Min};
+  std::vector<int> order = reduce.axes;
+  std::ranges::copy(other_axes(reduce.axes, static_cast<int>(x.shape.size())),
+                    std::back_inserter(order));
+  const HostTensor rows = host_transpose(NodeFolder::expand(x), {order});
+  const int64_t row_bytes = element_count(result.shape) * size_of(result.dtype);
+  HostTensor total{result, {rows.bytes.begin(), rows.bytes.begin() + row_bytes}};
+  for (auto row = rows.bytes.begin() + row_bytes; row != rows.bytes.end(); row += row_bytes) {
+    total = host_elementwise(kSteps.at(static_cast<size_t>(reduce.op)),
+                             {total, {result, {row, row + row_bytes}}}, result);
+  }
+  return Folded{std::make_shared<const HostTensor>(std::move(total)), result.shape};
+}
+
 /// The nodes that `value` depends on, in an order in which they can run.
 std::set<int32_t> ancestors(const Graph& graph, ValueId value) {
   std::set<int32_t> nodes;
@@ -155,6 +176,9 @@ std::optional<HostTensor> evaluate(const Graph& graph, ValueId value) {
     if (node.is<prim::Iota>() && graph.type(output).shape[0] <= kSmall) {
       result = Folded{std::make_shared<const HostTensor>(host_iota(graph.type(output))),
                       graph.type(output).shape};
+    }
+    if (const auto* reduce = std::get_if<prim::Reduce>(&node.primitive)) {
+      result = fold_reduction(*reduce, operands.front(), graph.type(output));
     }
     if (!result) return {};
     result->exclusive = false;

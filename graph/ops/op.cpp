@@ -69,6 +69,8 @@ void OpCall::refuse_unread() const {
   }
 }
 
+int OpCall::output_count() const { return static_cast<int>(node_.outputs.size()); }
+
 std::optional<ValueId> OpCall::optional_input(int index) {
   read_inputs_.insert(index);
   return index < std::ssize(inputs_) ? inputs_[index] : std::nullopt;
@@ -92,6 +94,18 @@ std::vector<int64_t> OpCall::constant_ints(int index) {
   }
   const HostTensor wide = convert(*value, DType::I64, what);
   return {wide.as<int64_t>().begin(), wide.as<int64_t>().end()};
+}
+
+std::vector<int64_t> OpCall::list(const std::string& name, int index, int64_t input_since) {
+  if (opset_ < input_since) return ints(name);
+  return optional_input(index) ? constant_ints(index) : std::vector<int64_t>{};
+}
+
+std::vector<int64_t> OpCall::required_list(const std::string& name, int index,
+                                           int64_t input_since) {
+  if (opset_ >= input_since) return constant_ints(index);
+  if (!has(name)) fail("the attribute '{}' is missing", name);
+  return ints(name);
 }
 
 template <typename Kind>

@@ -47,10 +47,17 @@ class OpCall {
   /// The options for the whole model.
   const ConvOptions& conv_options() const { return conv_options_; }
 
+  int input_count() const { return static_cast<int>(inputs_.size()); }
+  int output_count() const;
+
   ValueId input(int index);
   std::optional<ValueId> optional_input(int index);
   /// The elements of an integer input that fixes a shape.
   std::vector<int64_t> constant_ints(int index);
+  /// A list that is the attribute `name` before opset `input_since`, and input `index` from then
+  /// on. If it is absent, it is empty.
+  std::vector<int64_t> list(const std::string& name, int index, int64_t input_since);
+  std::vector<int64_t> required_list(const std::string& name, int index, int64_t input_since);
 
   // Attributes. One with no fallback is required.
   bool has(const std::string& name) const;

@@ -23,6 +23,7 @@ std::vector<OpDefinition> convolution_ops();
 std::vector<OpDefinition> elementwise_ops();
 std::vector<OpDefinition> reduction_ops();
 std::vector<OpDefinition> selection_ops();
+std::vector<OpDefinition> slicing_ops();
 std::vector<OpDefinition> view_ops();
 
 }  // namespace ipusim::onnx

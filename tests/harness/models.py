@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-GRAPHCORE_OPS = ("MultiConv", "ReduceMedian")
+GRAPHCORE_OPS = ("Call", "MultiConv", "ReduceMedian", "Reverse", "Subsample")
 OPSET = 21
 
 
