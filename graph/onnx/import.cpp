@@ -7,6 +7,8 @@
 #include "graph/onnx/proto.h"
 #include "graph/ops/registry.h"
 #include "graph/simplify.h"
+#include "graph/training/step.h"
+#include "graph/training/training.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -16,27 +18,38 @@ namespace {
 /// Turns each of a model's nodes into primitives, and keeps track of the names.
 class Importer {
  public:
-  Importer(const Model& model, const ImportOptions& options) : model_(model.proto()) {
+  Importer(const Model& model, const ImportOptions& options)
+      : model_(model.proto()), options_(options), step_(options.step) {
+    check_step_options(step_);
     for (const auto& [name, value] : options.conv_options) {
       set_conv_option(conv_options_, name, value);
     }
+    if (step_.training) conv_options_.pass = ConvPass::TrainingForward;
     add_inputs(model.inputs(), options);
+    add_states();
     for (const NodeProto& node : model_.graph.nodes) add_node(node);
+    for (const auto& [state, source] : step_.updates) add_state_update(state, source);
+    // Anchored initializers join the graph before the update begins.
+    for (const std::string& name : options.anchors) find(name);
+    if (!options.anchors_only) {
+      for (const ValueInfoProto& output : model_.graph.outputs) find(output.name);
+    }
+    if (step_.training) train(*step_.training);
   }
 
-  const Graph& with_outputs(const std::vector<std::string>& anchors) {
+  Graph graph() {
     std::set<std::string> added;
     for (const ValueInfoProto& output : model_.graph.outputs) {
-      if (!added.insert(output.name).second) continue;
+      if (options_.anchors_only || !added.insert(output.name).second) continue;
       std::optional<DType> dtype;
       if (output.element_type != 0) dtype = declared_dtype(output, "output");
-      builder_.output(output.name, value(output.name), dtype);
+      builder_.output(output.name, value(output.name, "output"), dtype);
     }
-    for (const std::string& name : anchors) {
-      if (added.insert(name).second) builder_.output(name, value(name));
+    for (const std::string& name : options_.anchors) {
+      if (added.insert(name).second) builder_.output(name, anchor(name));
     }
-    if (added.empty()) fail("the model has no outputs");
-    return builder_.graph();
+    if (added.empty() && !step_.training && step_.updates.empty()) fail("the model has no outputs");
+    return build_step(builder_.graph(), first_update_node_, step_);
   }
 
   std::map<std::string, TensorType> types() const {
@@ -54,16 +67,90 @@ class Importer {
     return values_[name] = value;
   }
 
-  /// An initializer becomes a constant when it is first read.
-  ValueId value(const std::string& name) {
+  std::shared_ptr<const HostTensor> initial_value(const std::string& name) const {
+    return model_.graph.initializers.at(name).usable_value(
+        fmt::format("the initializer '{}'", name));
+  }
+
+  /// An initializer that is not a state becomes a constant when it is first read.
+  std::optional<ValueId> find(const std::string& name) {
     if (const auto known = values_.find(name); known != values_.end()) return known->second;
-    const auto initializer = model_.graph.initializers.find(name);
-    if (initializer == model_.graph.initializers.end()) {
-      fail("the output '{}' is not among the model's values", name);
-    }
+    if (!model_.graph.initializers.contains(name)) return {};
     builder_.set_origin(Origin::kNone);
-    return bind(name, builder_.constant(initializer->second.usable_value(
-                          fmt::format("the initializer '{}'", name))));
+    return bind(name, builder_.constant(initial_value(name)));
+  }
+
+  ValueId value(const std::string& name, std::string_view role = "operand") {
+    if (const std::optional<ValueId> found = find(name)) return *found;
+    fail("the {} '{}' is not among the model's values", role, printable(name));
+  }
+
+  ValueId anchor(const std::string& name) {
+    if (const std::optional<ValueId> found = find(name)) return *found;
+    const bool needs_training = name.starts_with(kGradientPrefix) && !step_.training;
+    fail("Anchor tensor `{}' not in Ir Tensors. {}", printable(name),
+         needs_training ? "Only training has gradients." : "It is not among the model's values.");
+  }
+
+  void require_initializer(const std::string& name, std::string_view role) const {
+    if (!model_.graph.initializers.contains(name)) {
+      fail("the {} '{}' is not among the model's initializers", role, printable(name));
+    }
+  }
+
+  void add_states() {
+    const std::set<std::string> fix_shapes = values_that_fix_shapes(model_.graph);
+    std::set<std::string> names = step_.states;
+    for (const auto& [name, source] : step_.updates) names.insert(name);
+    if (step_.training || !step_.constant_weights) {
+      for (const auto& [name, tensor] : model_.graph.initializers) {
+        const bool is_weight = tensor.value && is_float(tensor.value->type.dtype);
+        if (is_weight && !fix_shapes.contains(name)) names.insert(name);
+      }
+    }
+    for (const std::string& name : names) {
+      require_initializer(name, "state");
+      if (fix_shapes.contains(name)) {
+        fail("the initializer '{}' fixes a shape, so it cannot be a state", printable(name));
+      }
+      const std::shared_ptr<const HostTensor> initial = initial_value(name);
+      states_[name] = bind(name, builder_.state(name, initial->type, initial));
+    }
+  }
+
+  void add_state_update(const std::string& name, const std::string& source) {
+    const ValueId next = value(source, "update");
+    const ValueId state = states_.at(name);
+    if (builder_.type(next) != builder_.type(state)) {
+      fail("the initializer '{}' is {}, so it cannot take the value of '{}', which is {}",
+           printable(name), to_string(builder_.type(state)), printable(source),
+           to_string(builder_.type(next)));
+    }
+    builder_.begin_origin({name + "/update", "Update"});
+    builder_.assign(state, next);
+  }
+
+  void train(const TrainingOptions& training) {
+    for (const std::string& name : training.frozen) require_initializer(name, "frozen weight");
+    for (const ParameterGroup& group : training.groups) {
+      for (const std::string& name : group.weights) require_initializer(name, "weight");
+    }
+    NamedValues weights = states_;
+    std::erase_if(weights, [&](const auto& state) {
+      return !is_float(builder_.dtype(state.second)) || training.frozen.contains(state.first) ||
+             step_.updates.contains(state.first);
+    });
+    NamedValues anchored;
+    for (const std::string& name : options_.anchors) {
+      if (!name.starts_with(kGradientPrefix) || values_.contains(name)) continue;
+      const std::string of = name.substr(kGradientPrefix.size());
+      const std::optional<ValueId> found = find(of);
+      if (found && builder_.dtype(*found) != DType::Bool) anchored[of] = *found;
+    }
+    const Training added =
+        add_training(builder_, training, value(training.loss, "loss"), weights, anchored);
+    values_.insert(added.anchors.begin(), added.anchors.end());
+    first_update_node_ = added.first_update_node;
   }
 
   void add_inputs(const std::vector<InputInfo>& inputs, const ImportOptions& options) {
@@ -94,7 +181,9 @@ class Importer {
       OpCall call(node, model_.opsets.at(node.domain), std::move(inputs), conv_options_, builder_);
       const std::vector<ValueId> results = call.import(*find_op(node.domain, node.op_type));
       for (size_t i = 0; i < node.outputs.size(); ++i) {
-        if (!node.outputs[i].empty()) bind(node.outputs[i], results[i]);
+        if (node.outputs[i].empty()) continue;
+        // An op may return its operand, but each name has a gradient of its own.
+        bind(node.outputs[i], step_.training ? builder_.identity(results[i]) : results[i]);
       }
     } catch (const Error& error) {
       fail("{}: {}", describe(node), error.what());
@@ -113,15 +202,19 @@ class Importer {
   }
 
   const ModelProto& model_;
+  const ImportOptions& options_;
+  const StepOptions& step_;
   ConvOptions conv_options_;
   GraphBuilder builder_;
-  std::map<std::string, ValueId> values_;
+  NamedValues values_;
+  NamedValues states_;  // the initializers among them
+  std::optional<size_t> first_update_node_;
 };
 
 }  // namespace
 
 Graph import_model(const Model& model, const ImportOptions& options) {
-  return simplify(Importer(model, options).with_outputs(options.anchors));
+  return simplify(Importer(model, options).graph());
 }
 
 std::map<std::string, TensorType> infer_types(const Model& model, const ImportOptions& options) {

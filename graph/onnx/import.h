@@ -71,7 +71,8 @@ struct ImportOptions {
 /// The simplified graph. Its ports are in the model's order, and an unused input keeps its port.
 Graph import_model(const Model& model, const ImportOptions& options = {});
 
-/// The type of every named value, with the element type that ONNX gives it.
+/// The type of every named value, with the element type that ONNX gives it. In training, also of
+/// the states and of the gradients that are anchored. No shape has the host's leading axis.
 std::map<std::string, TensorType> infer_types(const Model& model,
                                               const ImportOptions& options = {});
 

@@ -43,7 +43,8 @@ void check_opsets(const ModelProto& model) {
   }
 }
 
-/// The values that operands such as k and axes are computed from.
+}  // namespace
+
 std::set<std::string> values_that_fix_shapes(const GraphProto& graph) {
   std::set<std::string> names;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
@@ -57,8 +58,6 @@ std::set<std::string> values_that_fix_shapes(const GraphProto& graph) {
   }
   return names;
 }
-
-}  // namespace
 
 std::string to_string(const InputInfo& input) {
   std::string dtype(to_string(input.dtype));

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -60,6 +61,9 @@ struct ModelProto {
 ModelProto parse_model_proto(std::string_view bytes);
 TensorProto parse_tensor_proto(std::string_view bytes);
 TensorProto parse_sparse_tensor_proto(std::string_view bytes);
+
+/// The values that operands such as k and axes are computed from.
+std::set<std::string> values_that_fix_shapes(const GraphProto& graph);
 
 /// From ONNX's number for an element type. Throws Error on one that we do not support.
 DType to_dtype(int64_t element_type);

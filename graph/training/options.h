@@ -65,6 +65,9 @@ struct ParameterGroup {
 ///   Hyper___<key>___<group>  the same, of a group
 ///   Accl___<weight>          SGD's velocity, unless the momentum is a constant 0
 ///   Accl1___<weight>, Accl2___<weight>   Adam's moments
+///   AcclScale___<weight>     the velocity_scaling of the last update, if it is not constant, for
+///                            the group whose first weight this is
+///   Accum___<weight>         the sum of its gradients, if accumulation_factor > 1
 ///   Step___                  the updates so far (i32), if the optimizer needs them
 struct TrainingOptions {
   std::string loss;  ///< a value with one element

@@ -1,0 +1,158 @@
+// All arithmetic here is in f32, whatever the weights' type.
+#include "graph/training/optimizers.h"
+
+#include <cmath>
+#include <functional>
+
+#include "graph/shapes.h"
+
+namespace ipusim {
+namespace {
+
+using Op = ElementwiseOp;
+
+Term root(const Term& x) { return apply(Op::Sqrt, {x}); }
+
+/// What to subtract from the weight `w`, given its true gradient `g`. The scalars that a rule
+/// captures are computed once for its whole group.
+using UpdateRule = std::function<Term(const TrainedWeight& weight, const Term& w, const Term& g)>;
+
+class UpdateBuilder {
+ public:
+  UpdateBuilder(GraphBuilder& builder, const TrainingOptions& options)
+      : builder_(builder), options_(options) {}
+
+  void add(const WeightGroup& group) {
+    builder_.begin_origin({"optimizer", "Update"});
+    const HyperparameterTerms& hyper = group.hyperparameters;
+    const auto averaged = options_.mean_accumulation ? options_.accumulation_factor : 1;
+    const Term unscale = 1 / (hyper.at("loss_scaling") * static_cast<double>(averaged));
+    const UpdateRule rule =
+        is_sgd(options_.optimizer) ? sgd(hyper, group.weights.front().name) : adam(hyper);
+    for (const TrainedWeight& weight : group.weights) {
+      builder_.begin_origin({weight.name + "/update", "Update"});
+      const Term w = Term(builder_, weight.state).cast(DType::F32);
+      const Term g = Term(builder_, weight.gradient).cast(DType::F32) * unscale;
+      assign(weight.state, w - rule(weight, w, g));
+    }
+  }
+
+ private:
+  UpdateRule sgd(const HyperparameterTerms& hyper, const std::string& first_weight) {
+    const Term momentum = hyper.at("momentum");
+    const Term scaling = hyper.at("velocity_scaling");
+    const Term nesterov = hyper.at("nesterov");
+    const Term rate = hyper.at("learning_rate");
+    const Term decay = hyper.at("weight_decay");
+    Term dampening = hyper.at("dampening");
+    if (options_.optimizer == Optimizer::TorchSgd && !dampening.is(0)) {
+      dampening = where(equal(momentum * (step() - 1), 0), 0, dampening);
+    }
+    const Term kept = momentum * rescaling(scaling, first_weight);
+    const Term added = (1 - dampening) * scaling;
+    const Term of_gradient = rate * nesterov;
+    const Term of_velocity = rate * (nesterov * momentum + (1 - nesterov)) / scaling;
+    return [=, this](const TrainedWeight& weight, const Term& w, const Term& gradient) {
+      const Term g = gradient + decay * w;
+      Term velocity = added * g;
+      if (!momentum.is(0)) {
+        velocity = advance("Accl___", weight, [&](const Term& v) { return kept * v + velocity; });
+      }
+      return of_gradient * g + of_velocity * velocity;
+    };
+  }
+
+  /// What brings velocities to a new scale, if the host has changed it since they were stored.
+  Term rescaling(const Term& scaling, const std::string& first_weight) {
+    if (scaling.number()) return 1;
+    const ValueId state = builder_.state("AcclScale___" + first_weight, {DType::F32, {}});
+    assign(state, scaling);
+    const Term before(builder_, state);
+    return where(equal(before, 0), 1, scaling / before);
+  }
+
+  UpdateRule adam(const HyperparameterTerms& hyper) {
+    const Optimizer mode = options_.optimizer;
+    const bool is_max = mode == Optimizer::AdaMax;
+    const bool is_lamb = mode == Optimizer::Lamb || mode == Optimizer::LambNoBias;
+    const bool corrects = mode != Optimizer::AdamNoBias && mode != Optimizer::LambNoBias;
+    const Term beta1 = hyper.at("beta1");
+    const Term beta2 = hyper.at("beta2");
+    const Term rest1 = 1 - beta1;
+    const Term rest2 = 1 - beta2;
+    const Term correction1 = corrects ? bias_correction(beta1) : 1;
+    const Term correction2 = corrects && !is_max ? bias_correction(beta2) : 1;
+    const Term coupled_decay = options_.decoupled_weight_decay ? 0 : hyper.at("weight_decay");
+    const Term decoupled_decay = options_.decoupled_weight_decay ? hyper.at("weight_decay") : 0;
+    return [=, this](const TrainedWeight& weight, const Term& w, const Term& gradient) {
+      const Term g = gradient + coupled_decay * w;
+      const Term m =
+          advance("Accl1___", weight, [&](const Term& old) { return beta1 * old + rest1 * g; });
+      const Term v = advance("Accl2___", weight, [&](const Term& old) {
+        if (is_max) return apply(Op::Max, {beta2 * old, apply(Op::Abs, {g})});
+        return beta2 * old + rest2 * (g * g);
+      });
+      const Term size = is_max ? v : root(v * correction2);
+      const Term x = m * correction1 / (size + hyper.at("eps")) + decoupled_decay * w;
+      const Term trust = is_lamb ? trust_ratio(weight, w, x, hyper.at("max_weight_norm")) : 1;
+      return hyper.at("learning_rate") * trust * x;
+    };
+  }
+
+  /// 1 / (1 - beta^step), in a form that stays accurate for a beta near 1.
+  Term bias_correction(const Term& beta) {
+    const std::optional<double> known = beta.number();
+    const Term log = known ? std::log(*known) : apply(Op::Log, {beta});
+    return 0.5 - 0.5 / apply(Op::Tanh, {0.5 * log * step()});
+  }
+
+  Term trust_ratio(const TrainedWeight& weight, const Term& w, const Term& x, const Term& limit) {
+    const auto norm = [&](const Term& term) {
+      return root((term * term).reduce(prim::ReduceOp::Sum, all_axes(builder_.rank(weight.state))));
+    };
+    const Term of_weight = apply(Op::Min, {norm(w), limit});
+    const Term of_update = norm(x);
+    return where(equal(apply(Op::Min, {of_weight, of_update}), 0), 1, of_weight / of_update);
+  }
+
+  /// Adds a state of the weight's shape, which starts at zero, and returns its next value.
+  Term advance(const std::string& prefix, const TrainedWeight& weight,
+               const std::function<Term(const Term& old)>& next) {
+    const ValueId state =
+        builder_.state(prefix + weight.name, {DType::F32, builder_.shape(weight.state)});
+    const Term value = next({builder_, state});
+    assign(state, value);
+    return value;
+  }
+
+  /// The number of this update, from 1.
+  Term step() {
+    if (!step_) {
+      const ValueId state = builder_.state("Step___", {DType::I32, {}});
+      const Term next = Term(builder_, state) + 1;
+      assign(state, next);
+      step_ = next.cast(DType::F32);
+    }
+    return *step_;
+  }
+
+  void assign(ValueId state, const Term& value) {
+    builder_.assign(state, value.as(builder_, builder_.type(state)));
+  }
+
+  GraphBuilder& builder_;
+  const TrainingOptions& options_;
+  std::optional<Term> step_;
+};
+
+}  // namespace
+
+void add_update(GraphBuilder& builder, const TrainingOptions& options,
+                const std::vector<WeightGroup>& groups) {
+  UpdateBuilder update(builder, options);
+  for (const WeightGroup& group : groups) {
+    if (!group.weights.empty()) update.add(group);
+  }
+}
+
+}  // namespace ipusim
