@@ -86,6 +86,14 @@ def test_depthwise_work_is_counted(tiles):
     assert result.op()["flops"] == 2 * 4608
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_depthwise_weights_are_not_kept_padded(rng, dtype):
+    # With each group's one output channel padded to the unit's width, they would fill the tile.
+    shapes = [(1, 512, 7, 7), (512, 1, 7, 7)]
+    operands = [small_integers(rng, shape, dtype) for shape in shapes]
+    check_exact_conv(operands, {"group": 512}, tiles=1)
+
+
 @pytest.mark.parametrize("tiles", EDGE_TILE_COUNTS)
 def test_half_result_is_rounded_once_with_its_bias(tiles):
     # 2048 + 1 would round back to 2048, and so would adding the bias to that.

@@ -36,8 +36,9 @@ class OperandPreparer {
     Shape padded = shape;
     padded[1] = padded_size(problem_.out_channels());
     padded[2] = padded_size(problem_.in_channels());
-    if (lowering_.is_free(w))
+    if (lowering_.is_free(w) && can_keep_padding(shape, padded)) {
       place(w, shape, padded, spread_weights(blocks, element_count(padded)));
+    }
     return pad_ends(view::reshape(lowering_.tensor(w), shape), padded);
   }
 
@@ -52,6 +53,15 @@ class OperandPreparer {
   int64_t size(size_t loop) const { return problem_.sizes[loop]; }
   int64_t padded_size(size_t loop) const { return round_up(size(loop), plan_.grains[loop]); }
   int64_t groups() const { return size(ConvProblem::kGroups); }
+
+  /// Weights that are kept padded need no rearranging, but few channels to a group pad many times
+  /// over. Then the zeros are better made for each wave.
+  bool can_keep_padding(const Shape& shape, const Shape& padded) const {
+    const int64_t padding = element_count(padded) - element_count(shape);
+    const Target& target = lowering_.target();
+    return padding <= element_count(shape) ||
+           padding * size_ / target.tiles <= target.tile_bytes / 64;
+  }
 
   /// `layout` covers `padded`, of which the value is the corner `shape`.
   void place(ValueId value, const Shape& shape, const Shape& padded, const Layout& layout) {
