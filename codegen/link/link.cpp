@@ -76,6 +76,8 @@ class Linker {
   }
 
   void label_steps() {
+    executable_.steps.resize(kControlLabel + 1);
+    executable_.steps[kControlLabel] = {"control", StepKind::Compute};
     for (size_t i = 0; i < steps_.size(); ++i) {
       const Step& step = program_.steps[i];
       StepKind kind = StepKind::Compute;
@@ -101,6 +103,8 @@ class Linker {
         step.host_tiles[block.tile] = true;
       }
     }
+    // A transfer of empty tensors still takes time, so some tile must mark it.
+    if (std::ranges::count(step.host_tiles, true) == 0) step.host_tiles[0] = true;
   }
 
   ExchangePlan resolve(const Exchange& exchange) const {

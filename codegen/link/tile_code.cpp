@@ -44,6 +44,7 @@ class TileWriter {
     place_codelets();
     code_.state_address =
         static_cast<uint32_t>(allocation_.tiles[tile_].lowest - state_bytes(program_, vertices_));
+    mark_control();
     for (step_ = 0; step_ < steps.size(); ++step_) {
       std::visit([&](const auto& action) { write(action, steps[step_]); },
                  program_.steps[step_].action);
@@ -75,6 +76,11 @@ class TileWriter {
   }
   void sync(Zone zone) { emit(is_.sync, {static_cast<int32_t>(zone)}); }
   void mark(const LinkedStep& step) { code_.marks.push_back({code_.end(), step.label}); }
+  void mark_control() { code_.marks.push_back({code_.end(), kControlLabel}); }
+  void mark_compute(const LinkedStep& step) {
+    if (code_.marks.back() == StepMark{code_.end(), kControlLabel}) code_.marks.pop_back();
+    mark(step);
+  }
 
   void set(Operand destination, uint32_t value) {
     const int32_t number = destination.value;
@@ -95,13 +101,13 @@ class TileWriter {
   void write(const ComputeSet& set, const LinkedStep& step) {
     // An empty set stands for work done inside another step. The profile needs its mark passed.
     if (set.vertices.empty() && tile_ == 0) {
-      mark(step);
+      mark_compute(step);
       emit(is_.nothing);
     }
     const auto has_vertex = [&] {
       return next_vertex_ < vertices_.size() && vertices_[next_vertex_].step == step_;
     };
-    if (has_vertex()) mark(step);
+    if (has_vertex()) mark_compute(step);
     while (has_vertex()) launch(*vertices_[next_vertex_++].vertex);
   }
 
@@ -125,6 +131,7 @@ class TileWriter {
     if (!words.empty()) mark(step);
     sync(Zone::Internal);
     code_.supervisor.insert(code_.supervisor.end(), words.begin(), words.end());
+    mark_control();
   }
 
   void write(const HostCopy& /*copy*/, const LinkedStep& step) {
@@ -132,6 +139,7 @@ class TileWriter {
     emit(is_.name_transfer);
     if (step.host_tiles[tile_]) mark(step);
     sync(Zone::Host);
+    mark_control();
   }
 
   // Codelets may change every register, so the trips left wait in memory.

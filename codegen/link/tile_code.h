@@ -9,6 +9,9 @@
 
 namespace ipusim {
 
+/// In Executable::steps: the supervisor's way from a barrier to its next compute set or barrier.
+inline constexpr uint32_t kControlLabel = 0;
+
 /// What all tiles need to know about one step of the program.
 struct LinkedStep {
   uint32_t label = 0;     ///< in Executable::steps

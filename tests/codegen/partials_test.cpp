@@ -85,7 +85,7 @@ TEST_CASE("A lone partial is rounded straight from where it lies") {
   const RunRecord record = check_sum({{{0}, {1}}, {3, 17, 16}, 2, F32, F16});
   std::vector<std::string> names;
   for (const StepRecord& step : record.steps) {
-    if (!step.label.name.starts_with("unmarked")) names.push_back(step.label.name);
+    if (step.label.name != "control") names.push_back(step.label.name);
   }
   CHECK(names == std::vector<std::string>{"inputs", "combine partials", "outputs"});
 }

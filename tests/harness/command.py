@@ -95,6 +95,7 @@ def simulate(case, env=None, **machine):
     assert fast.profile == reference.profile
     cycles = fast.profile["cycles"]
     assert sum(cycles[part] for part in ("compute", "exchange", "sync", "host")) == cycles["total"]
+    assert not [step for step in fast.profile["steps"] if step["name"].startswith("unmarked")]
     return fast
 
 
