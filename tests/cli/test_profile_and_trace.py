@@ -1,8 +1,11 @@
 import json
+import re
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
-from harness.command import succeed
+from harness.command import ROOT, succeed
 
 
 def recorded(program, *flags):
@@ -72,3 +75,19 @@ def test_a_loop_is_one_step(assemble):
     )
     (body,) = [step for step in profile["steps"] if step["name"] == "body"]
     assert (body["count"], profile["flops"], profile["supersteps"]) == (1000, 3000, 1001)
+
+
+def form_of_examples(folder):
+    """The keys of each kind of trace event, and the modules that log."""
+    trace = json.loads((folder / "trace.json").read_text())
+    events = {(e["ph"], *sorted(e), *sorted(e["args"])) for e in trace["traceEvents"]}
+    log = (folder / "poplibs.log").read_text()
+    return sorted(trace), events, set(re.findall(r"^\S+Z PL:(\w+) +[\d.]+ D: ", log, re.MULTILINE))
+
+
+def test_the_kept_examples_have_the_form_of_new_ones(tmp_path):
+    kept = ROOT / "traces" / "examples"
+    subprocess.run([sys.executable, kept / "make.py", tmp_path], check=True)
+    form = form_of_examples(tmp_path)
+    assert form_of_examples(kept) == form
+    assert form[-1] == {"POPLIN", "POPOPS"}
