@@ -5,6 +5,7 @@
 
 #include "codegen/link/link.h"
 #include "codegen/lowering.h"
+#include "codegen/ops/conv/convolution.h"
 #include "codegen/ops/elementwise/fusion.h"
 #include "codegen/ops/ops.h"
 #include "codegen/ops/scopes/scopes.h"
@@ -38,6 +39,7 @@ void lower_graph(const Graph& graph, Program& program, double thrift,
   for (const Origin& origin : graph.origins) program.ops.push_back({origin.name, origin.type});
   Lowering lowering(graph, program, thrift);
   ElementwiseLowering elementwise(lowering);
+  ConvLowering convolutions(lowering);
   ScopeLowering scopes(lowering);
 
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
@@ -52,6 +54,8 @@ void lower_graph(const Graph& graph, Program& program, double thrift,
     const auto lower_primitive = [&]<typename Kind>(const Kind& primitive) {
       if constexpr (std::is_same_v<Kind, prim::Elementwise>) {
         elementwise.lower(node);
+      } else if constexpr (std::is_same_v<Kind, prim::Convolution>) {
+        convolutions.lower(node, primitive);
       } else if constexpr (requires { scopes.lower(node, primitive); }) {
         scopes.lower(node, primitive);
       } else if constexpr (requires { lower(lowering, node, primitive); }) {

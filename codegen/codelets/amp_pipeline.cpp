@@ -7,7 +7,6 @@ namespace {
 
 // The fields of the stride register. Selecting none steps to the next word.
 enum StrideField : int { kNextWord = 0, kSourceJump = 1, kInputJump = 2, kResultJump = 3 };
-constexpr unsigned kStrideBits = 10;
 
 int words_of(int elements, DType dtype) { return elements * device_size_of(dtype) / 8; }
 
@@ -54,12 +53,8 @@ AmpPipeline::Traffic AmpPipeline::words_before(int slot) const {
 }
 
 uint32_t AmpPipeline::strides() const {
-  const auto field = [](StrideField index, int step, int words) {
-    const auto jump = static_cast<uint32_t>(step - words + 1);
-    return (jump & ((1U << kStrideBits) - 1)) << (kStrideBits * (index - 1));
-  };
-  return field(kSourceJump, source_step_, words_) | field(kInputJump, input_step_, kInputWords) |
-         field(kResultJump, result_step_, words_);
+  return pack_strides(
+      {source_step_ - words_ + 1, input_step_ - kInputWords + 1, result_step_ - words_ + 1});
 }
 
 Operation AmpPipeline::issue(int slot, const Buffers& buffers) const {

@@ -24,6 +24,17 @@ OperandKind half_of(OperandKind kind) {
 
 }  // namespace
 
+uint32_t pack_strides(std::initializer_list<int64_t> steps) {
+  constexpr unsigned kBits = 10;
+  uint32_t packed = 0;
+  unsigned shift = 0;
+  for (const int64_t step : steps) {
+    packed |= (static_cast<uint32_t>(step) & ((1U << kBits) - 1)) << shift;
+    shift += kBits;
+  }
+  return packed;
+}
+
 Operand Operand::low() const { return {half_of(kind), value}; }
 
 Operand Operand::high() const { return {half_of(kind), value + register_count(kind) / 2}; }

@@ -48,6 +48,11 @@ inline constexpr Operand kVertexBase{OperandKind::Main, kVertexBaseRegister};
 inline constexpr uint32_t kSetziBits = 20;
 inline constexpr uint32_t kSetziMask = (1U << kSetziBits) - 1;
 
+inline constexpr int kMaxRepeatBundles = 256;
+
+/// The stride register of the `pace` instructions: up to three steps, in words, from -512 to 511.
+uint32_t pack_strides(std::initializer_list<int64_t> steps);
+
 /// An instruction of the table with its operands.
 struct Operation {
   Operation(std::string_view mnemonic, std::span<const Operand> operands);

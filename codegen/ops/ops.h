@@ -7,7 +7,6 @@
 
 namespace ipusim {
 
-void lower(Lowering& lowering, const Node& node, const prim::Convolution& convolution);
 void lower(Lowering& lowering, const Node& node, const prim::Reduce& reduce);
 void lower(Lowering& lowering, const Node& node, const prim::Select& select);
 

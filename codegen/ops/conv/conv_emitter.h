@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
-#include "codegen/layout/redistribution.h"
-#include "codegen/ops/conv/geometry.h"
 #include "codegen/ops/conv/operands.h"
+#include "codegen/ops/conv/part.h"
 #include "codegen/ops/partials.h"
 
 namespace ipusim {
@@ -24,21 +24,9 @@ class ConvEmitter {
   void finish();
 
  private:
-  struct Part {
-    int32_t tile = 0;
-    ConvDims origin;
-    ConvDims extents;
-    Address input;
-    Address weights;
-    Address initial;
-  };
-
   void cut_into_parts();
   Layout distinct_weight_blocks() const;
-  PartGeometry geometry(const Part& part) const { return {problem_, plan_, part.extents}; }
-  int64_t input_slack() const;
-  Address add_interleaved(int32_t tile, int64_t bytes, int32_t label);
-  void expand(Part& part, Redistribution& expansions);
+  void fetch_initial_sums(Redistribution& operands);
   void record_partials(size_t index, Address start);
 
   Lowering& lowering_;
@@ -50,9 +38,9 @@ class ConvEmitter {
   int32_t weights_label_;
   int32_t partials_label_;
   int32_t result_label_;
-  std::vector<Part> parts_;  ///< those that sum to the same results are neighbours
+  std::vector<std::unique_ptr<ConvPart>> parts_;  ///< those of the same results are neighbours
   size_t wave_begin_ = 0;
-  size_t wave_end_ = 0;
+  std::vector<PartBuffers> wave_;
   PaddedOperands operands_;
   DistributedTensor partials_;  ///< of the results that are not finished
   std::vector<PartialGroup> complete_;

@@ -1,10 +1,10 @@
+#include "codegen/ops/conv/convolution.h"
+
 #include <deque>
 #include <span>
 
 #include "codegen/ops/conv/conv_emitter.h"
 #include "codegen/ops/conv/plan_log.h"
-#include "codegen/ops/conv/planner.h"
-#include "codegen/ops/ops.h"
 
 namespace ipusim {
 namespace {
@@ -37,8 +37,17 @@ void emit_together(Lowering& lowering, std::span<const ConvRequest> requests,
 
 }  // namespace
 
-void lower(Lowering& lowering, const Node& node, const prim::Convolution& convolution) {
-  const Graph& graph = lowering.graph();
+const ConvPlan& ConvLowering::plan_alone(const ConvRequest& request) {
+  std::vector<int64_t> key = request.problem->signature();
+  key.push_back(request.memory_limit);
+  const auto known = plans_.find(key);
+  if (known != plans_.end()) return known->second;
+  const Target& target = lowering_.target();
+  return plans_[key] = plan_convolution(target, request, target.tiles);
+}
+
+void ConvLowering::lower(const Node& node, const prim::Convolution& convolution) {
+  const Graph& graph = lowering_.graph();
   std::deque<ConvProblem> problems;
   std::vector<ConvRequest> requests;
   std::vector<ConvValues> values;
@@ -50,20 +59,20 @@ void lower(Lowering& lowering, const Node& node, const prim::Convolution& convol
     if (element_count(graph.type(conv.y).shape) == 0) continue;
     problems.emplace_back(graph.type(conv.x), graph.type(conv.w), graph.type(conv.y).dtype, params);
     requests.push_back(
-        {&problems.back(), lowering.temporary_bytes(params.options.available_memory_proportion)});
+        {&problems.back(), lowering_.temporary_bytes(params.options.available_memory_proportion)});
     values.push_back(conv);
   }
 
-  const Target& target = lowering.target();
+  const Target& target = lowering_.target();
   const int64_t count = std::ssize(requests);
   if (convolution.options.parallel && count > 1 && count <= target.tiles) {
-    emit_together(lowering, requests, values,
+    emit_together(lowering_, requests, values,
                   plan_side_by_side(target, requests, convolution.options));
     return;
   }
   for (size_t i = 0; i < requests.size(); ++i) {
-    const ConvPlan plan = plan_convolution(target, requests[i], target.tiles);
-    emit_together(lowering, {&requests[i], 1}, {&values[i], 1}, {&plan, 1});
+    const ConvPlan& plan = plan_alone(requests[i]);
+    emit_together(lowering_, {&requests[i], 1}, {&values[i], 1}, {&plan, 1});
   }
 }
 

@@ -2,38 +2,20 @@
 // phase of the strides. An expanded one arrives as [group][batch][field...][in].
 #include "codegen/ops/conv/geometry.h"
 
-#include <numeric>
-
 #include "codegen/layout/views.h"
+#include "codegen/ops/conv/part.h"
 #include "support/arithmetic.h"
 
 namespace ipusim {
-namespace {
-
-// The dimensions of x and y, and of w.
-constexpr int32_t kBatchDim = 0;
-constexpr int32_t kGroupDim = 1;
-constexpr int32_t kChannelDim = 2;
-constexpr int32_t kWeightGroupDim = 0;
-constexpr int32_t kWeightOutDim = 1;
-constexpr int32_t kWeightInDim = 2;
-
-int32_t field_dim(size_t axis) { return static_cast<int32_t>(3 + axis); }
-
-}  // namespace
 
 PartGeometry::FieldAxis PartGeometry::field_axis(size_t axis) const {
+  const InputSpan span = problem_.input_span(axis, extents_);
+  if (!slides()) return {.step = span.step, .length = span.length};
   const int64_t count = extents_[problem_.field(axis)];
   const int64_t taps = extents_[problem_.kernel(axis)];
-  const int64_t dilation = problem_.params.dilations[axis];
-  // One output has no stride to keep, and the kernel's own spacing packs its input best.
-  const int64_t stride = count == 1 ? dilation : problem_.params.strides[axis];
-  const int64_t common = stride == 1 ? 1 : taps == 1 ? stride : std::gcd(stride, dilation);
-  if (!slides()) {
-    return {.step = common, .length = ((count - 1) * stride + (taps - 1) * dilation) / common + 1};
-  }
-  const int64_t period = stride / common;
-  const int64_t shift = dilation / common;
+  const int64_t stride = count == 1 ? span.step : problem_.params.strides[axis];
+  const int64_t period = stride / span.step;
+  const int64_t shift = problem_.params.dilations[axis] / span.step;
   return {stride, count + (taps - 1) / period * shift, period, shift, std::min(taps, period)};
 }
 

@@ -9,8 +9,7 @@
 
 namespace ipusim {
 
-/// Pieces are in the coordinates of x [batch, group, in, field...] after dilation and padding,
-/// w [group, out, in, kernel...] and y [batch, group, out, field...].
+/// For the methods that use the AMP unit. Pieces have the dimensions that part.h names.
 class PartGeometry {
  public:
   /// `extents` are whole grains.

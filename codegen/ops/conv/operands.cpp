@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/layout/views.h"
+#include "codegen/ops/conv/part.h"
 #include "support/arithmetic.h"
 
 namespace ipusim {
@@ -34,6 +35,7 @@ class OperandPreparer {
     shape.insert(shape.end(), problem_.sizes.data() + problem_.kernel(0),
                  problem_.sizes.data() + problem_.sizes.size());
     Shape padded = shape;
+    padded[0] = padded_size(ConvProblem::kGroups);
     padded[1] = padded_size(problem_.out_channels());
     padded[2] = padded_size(problem_.in_channels());
     if (lowering_.is_free(w) && can_keep_padding(shape, padded)) {
@@ -46,7 +48,7 @@ class OperandPreparer {
     const size_t outputs = problem_.out_channels();
     return pad_ends(value ? view::reshape(lowering_.tensor(*value), {groups(), size(outputs)})
                           : DistributedTensor{problem_.partials, {groups(), 0}},
-                    {groups(), padded_size(outputs)});
+                    {padded_size(ConvProblem::kGroups), padded_size(outputs)});
   }
 
  private:
@@ -82,14 +84,16 @@ class OperandPreparer {
   /// With channels innermost, as the parts want them.
   Layout spread_input(const Shape& shape) const {
     constexpr int64_t kSmallestChunkBytes = 512;
-    const int64_t channels = shape[2];
-    const int64_t block = channels % plan_.amp.input_block == 0 ? plan_.amp.input_block : channels;
-    Piece whole{.origin = Index(shape.size(), 0),
-                .axes = {{0, shape[0]}, {1, shape[1]}, {2, channels / block, block}}};
-    for (size_t dim = 3; dim < shape.size(); ++dim) {
-      whole.axes.push_back({static_cast<int32_t>(dim), shape[dim]});
+    const bool by_groups = plan_.method == ConvMethod::Depthwise;
+    const int32_t inner = by_groups ? kGroupDim : kChannelDim;
+    const int64_t wanted = by_groups ? plan_.grains[ConvProblem::kGroups] : plan_.amp.input_block;
+    const int64_t block = shape[inner] % wanted == 0 ? wanted : shape[inner];
+    Piece whole{.origin = Index(shape.size(), 0)};
+    for (int32_t dim = 0; dim < std::ssize(shape); ++dim) {
+      const int64_t step = dim == inner ? block : 1;
+      whole.axes.push_back({dim, shape[dim] / step, step});
     }
-    whole.axes.push_back({2, block});
+    whole.axes.push_back({inner, block});
     assign_strides(whole);
     const int64_t chunks = ceil_div(whole.elements() * size_, kSmallestChunkBytes);
     Layout layout;
@@ -132,6 +136,7 @@ class OperandPreparer {
   DistributedTensor pad_input(DistributedTensor x) const {
     const prim::ConvParams& params = problem_.params;
     Shape padded = x.shape;
+    padded[1] = padded_size(ConvProblem::kGroups);
     padded[2] = padded_size(problem_.in_channels());
     Shape kept = padded;
     Numbers lower(padded.size(), 0);

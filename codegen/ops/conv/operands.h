@@ -16,7 +16,7 @@ struct ConvValues {
 };
 
 /// The operands with groups as a dimension of their own, dilated, and padded with zeros up to the
-/// plan's grains: see PartGeometry. The bias is [group, out], and all zeros if there is none.
+/// plan's grains: see part.h. The bias is [group, out], and all zeros if there is none.
 struct PaddedOperands {
   DistributedTensor x;
   DistributedTensor w;

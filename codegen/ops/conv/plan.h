@@ -7,13 +7,15 @@
 
 namespace ipusim {
 
-/// How a tile presents its input to the AMP unit, which wants each window as one run of pixels.
+/// The AMP unit wants each window as one run of pixels, and the first two are ways to give it that.
 enum class ConvMethod : uint8_t {
   /// In place. Rows keep their halo, and strides are split into phases, so each tap of the kernel
   /// is the same run at another offset. The results between rows are computed and dropped.
   Sliding,
   /// The tile first copies out each pixel's whole window. Few input channels fill the unit so.
   Expanded,
+  /// On the vector unit, with the groups of one grain side by side.
+  Depthwise,
 };
 
 /// Estimates for the largest part. They choose a plan and are never reported as results.
@@ -30,7 +32,7 @@ struct ConvCost {
 /// The loops are cut into parts, one for a tile. More parts than tiles run in waves.
 struct ConvPlan {
   ConvMethod method = ConvMethod::Sliding;
-  AmpVariant amp;
+  AmpVariant amp;   ///< has no form if the method is Depthwise
   ConvDims grains;  ///< parts are whole multiples, padded with zeros
   ConvDims splits;
   ConvCost cost;

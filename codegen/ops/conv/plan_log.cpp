@@ -18,6 +18,10 @@ std::string_view poplibs_name(ConvPass pass) {
   return kNames[static_cast<size_t>(pass)];
 }
 
+std::string_view poplibs_name(ConvMethod method) {
+  return method == ConvMethod::Depthwise ? "VMAC" : "AMP";
+}
+
 template <typename Range>
 std::string braces(const Range& numbers) {
   return fmt::format("{{{}}}", fmt::join(numbers, ","));
@@ -99,9 +103,10 @@ void dump_plan(const ConvProblem& problem, const ConvPlan& plan) {
       .section("types #0")
       .add("partialType", poplibs_name(problem.partials))
       .add("resultType", poplibs_name(problem.result))
-      .add("inChansPerGroup", plan.amp.input_block)
-      .add("partialChansPerGroup", plan.amp.output_block)
-      .add("method", "AMP")
+      .add("convGroupsPerGroup", plan.grains[ConvProblem::kGroups])
+      .add("inChansPerGroup", std::max(plan.amp.input_block, 1))
+      .add("partialChansPerGroup", plan.grains[problem.out_channels()])
+      .add("method", poplibs_name(plan.method))
       .add("startTile", plan.tile_of(0))
       .add("linearizeTileDirection", plan.ascending ? "ASCENDING" : "DESCENDING")
       .add("totalTiles", plan.tiles_used())
@@ -159,8 +164,8 @@ void log_plan(const std::string& name, const ConvRequest& request, const ConvPla
   debug(
       fmt::format("Planning convolution with a per-tile memory limit of {} bytes across {} tiles.",
                   request.memory_limit, plan.tiles));
-  debug(fmt::format("Found best plan using AMP: Cost{{cycles={}, memory={}, tiles={}}}.",
-                    cost.cycles(), cost.bytes, plan.tiles_used()));
+  debug(fmt::format("Found best plan using {}: Cost{{cycles={}, memory={}, tiles={}}}.",
+                    poplibs_name(plan.method), cost.cycles(), cost.bytes, plan.tiles_used()));
   debug("  breakdown of the estimate:");
   debug(fmt::format("   - transform: {} cycles", cost.transform));
   debug(fmt::format("   - exchange: {} cycles", cost.exchange));
@@ -173,15 +178,18 @@ void log_plan(const std::string& name, const ConvRequest& request, const ConvPla
 }
 
 std::string describe(const ConvProblem& problem, const ConvPlan& plan) {
+  const std::string method =
+      plan.method == ConvMethod::Depthwise
+          ? fmt::format("depthwise in {}", to_string(problem.partials))
+          : fmt::format("{} {}{}", plan.method == ConvMethod::Sliding ? "sliding" : "expanded",
+                        plan.amp.form->mnemonic,
+                        plan.amp.wide_weight_loads ? " with 128-bit loads" : "");
   return fmt::format(
-      "{} {}{}; split groups {}, batch {}, field {}, out {}, in {}, kernel {}; {} {} from tile "
-      "{}{}",
-      plan.method == ConvMethod::Sliding ? "sliding" : "expanded", plan.amp.form->mnemonic,
-      plan.amp.wide_weight_loads ? " with 128-bit loads" : "", plan.splits[ConvProblem::kGroups],
-      plan.splits[ConvProblem::kBatch], braces(problem, plan.splits, problem.field(0)),
-      plan.splits[problem.out_channels()], plan.splits[problem.in_channels()],
-      braces(problem, plan.splits, problem.kernel(0)), counted(plan.tiles_used(), "tile"),
-      plan.ascending ? "up" : "down", plan.tile_of(0),
+      "{}; split groups {}, batch {}, field {}, out {}, in {}, kernel {}; {} {} from tile {}{}",
+      method, plan.splits[ConvProblem::kGroups], plan.splits[ConvProblem::kBatch],
+      braces(problem, plan.splits, problem.field(0)), plan.splits[problem.out_channels()],
+      plan.splits[problem.in_channels()], braces(problem, plan.splits, problem.kernel(0)),
+      counted(plan.tiles_used(), "tile"), plan.ascending ? "up" : "down", plan.tile_of(0),
       plan.waves() > 1 ? fmt::format(", in {} waves", plan.waves()) : "");
 }
 

@@ -1,11 +1,13 @@
 #include "codegen/ops/conv/planner.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <optional>
 #include <tuple>
 
 #include "codegen/ops/conv/cost.h"
+#include "codegen/ops/conv/depthwise_part.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
 
@@ -33,31 +35,49 @@ class Search {
       : target_(target), problem_(problem), limits_(limits), extents_(problem.sizes) {}
 
   std::optional<ConvPlan> run() {
+    if (DepthwisePart::suits(problem_)) try_depthwise();
     const AmpInstruction& form = amp_form(target_, problem_.operands, problem_.partials);
     const int64_t inputs = problem_.sizes[problem_.in_channels()];
     const bool wide = problem_.params.options.use_128_bit_conv_unit_load;
     const bool has_blocks = inputs % kChannelBlock == 0;
     for (int block = kChannelBlock; block >= form.outputs; block /= 2) {
       const int input_block = has_blocks ? kChannelBlock : form.inputs;
-      try_method(ConvMethod::Sliding, {&form, input_block, block, wide}, input_block);
+      try_amp(ConvMethod::Sliding, {&form, input_block, block, wide}, input_block);
       if (problem_.taps(problem_.sizes) == 1) continue;
-      try_method(ConvMethod::Expanded, {&form, form.inputs, block, wide}, std::gcd(inputs, 4));
+      try_amp(ConvMethod::Expanded, {&form, form.inputs, block, wide}, std::gcd(inputs, 4));
     }
     return best_;
   }
 
  private:
-  void try_method(ConvMethod method, const AmpVariant& amp, int64_t input_grain) {
+  void start(ConvMethod method, const AmpVariant& amp) {
     const ConvDims ones(problem_.sizes.size(), 1);
     plan_ = {.method = method, .amp = amp, .grains = ones, .splits = ones, .tiles = limits_.tiles};
+    costs_.emplace(target_, problem_, plan_);
+  }
+
+  void try_depthwise() {
+    const int64_t lanes = 8 / device_size_of(problem_.partials);
+    const auto groups = std::bit_ceil(static_cast<uint64_t>(problem_.params.groups));
+    start(ConvMethod::Depthwise, {});
+    plan_.grains[ConvProblem::kGroups] =
+        std::clamp<int64_t>(static_cast<int64_t>(groups), lanes, kChannelBlock);
+    try_cuts(1.0 / static_cast<double>(lanes));
+  }
+
+  void try_amp(ConvMethod method, const AmpVariant& amp, int64_t input_grain) {
+    start(method, amp);
     plan_.grains[problem_.in_channels()] = input_grain;
     plan_.grains[problem_.out_channels()] = amp.output_block;
-    timing_.emplace(target_, amp);
-    double cycles = static_cast<double>(amp.form->phases) / (amp.form->inputs * amp.form->outputs);
-    for (size_t loop = 0; loop < ones.size(); ++loop) {
-      cycles *= static_cast<double>(round_up(problem_.sizes[loop], plan_.grains[loop]));
+    try_cuts(static_cast<double>(amp.form->phases) / (amp.form->inputs * amp.form->outputs));
+  }
+
+  void try_cuts(double cycles_per_multiplication) {
+    double work = cycles_per_multiplication;
+    for (size_t loop = 0; loop < extents_.size(); ++loop) {
+      work *= static_cast<double>(round_up(problem_.sizes[loop], plan_.grains[loop]));
     }
-    cut(0, 1, cycles);
+    cut(0, 1, work);
   }
 
   /// `work` is the cycles of one part's multiplications, if no later loop were cut.
@@ -102,7 +122,7 @@ class Search {
   }
 
   void consider() {
-    const auto cost = estimate(target_, problem_, plan_, *timing_, extents_);
+    const auto cost = costs_->estimate(extents_);
     if (!cost || cost->bytes > limits_.bytes || cost->cycles() > limits_.cycles) return;
     plan_.cost = *cost;
     if (!best_ || rank(plan_) < rank(*best_)) best_ = plan_;
@@ -113,7 +133,7 @@ class Search {
   Limits limits_;
   ConvPlan plan_;
   ConvDims extents_;
-  std::optional<AmpTiming> timing_;
+  std::optional<CostModel> costs_;
   std::optional<ConvPlan> best_;
 };
 
@@ -136,14 +156,9 @@ ConvPlan plan_in_waves(const Target& target, const ConvRequest& request, int64_t
 /// FNV-1a, which is the same on every host.
 uint64_t fingerprint(const ConvProblem& problem) {
   uint64_t hash = 0xCBF29CE484222325;
-  const auto add = [&](const auto& numbers) {
-    for (const int64_t number : numbers)
-      hash = (hash ^ static_cast<uint64_t>(number)) * 0x100000001B3;
-  };
-  add(problem.sizes);
-  add(problem.params.strides);
-  add(problem.params.dilations);
-  add(std::array{static_cast<int64_t>(problem.params.options.pass)});
+  for (const int64_t number : problem.signature()) {
+    hash = (hash ^ static_cast<uint64_t>(number)) * 0x100000001B3;
+  }
   return hash >> 16U;
 }
 

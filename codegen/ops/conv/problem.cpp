@@ -1,5 +1,7 @@
 #include "codegen/ops/conv/problem.h"
 
+#include <numeric>
+
 #include "graph/conv_shape.h"
 
 namespace ipusim {
@@ -16,6 +18,28 @@ ConvProblem::ConvProblem(const TensorType& x, const TensorType& w, DType result_
   sizes.insert(sizes.end(), output.begin() + 2, output.end());
   sizes.push_back(output[1] / params.groups);
   sizes.insert(sizes.end(), w.shape.begin() + 1, w.shape.end());
+}
+
+InputSpan ConvProblem::input_span(size_t axis, const ConvDims& extents) const {
+  const int64_t count = extents[field(axis)];
+  const int64_t taps = extents[kernel(axis)];
+  const int64_t stride = params.strides[axis];
+  const int64_t dilation = params.dilations[axis];
+  const int64_t step = count == 1                 ? dilation
+                       : taps == 1 || stride == 1 ? stride
+                                                  : std::gcd(stride, dilation);
+  return {step, ((count - 1) * stride + (taps - 1) * dilation) / step + 1};
+}
+
+std::vector<int64_t> ConvProblem::signature() const {
+  const ConvOptions& options = params.options;
+  std::vector<int64_t> numbers{static_cast<int64_t>(operands), static_cast<int64_t>(partials),
+                               static_cast<int64_t>(options.pass), options.enable_conv_dithering,
+                               options.use_128_bit_conv_unit_load};
+  numbers.insert(numbers.end(), sizes.begin(), sizes.end());
+  numbers.insert(numbers.end(), params.strides.begin(), params.strides.end());
+  numbers.insert(numbers.end(), params.dilations.begin(), params.dilations.end());
+  return numbers;
 }
 
 int64_t ConvProblem::product(const ConvDims& dims, size_t first) {

@@ -11,6 +11,12 @@ namespace ipusim {
 /// One number for each loop of a convolution. Channels count per group.
 using ConvDims = boost::container::small_vector<int64_t, 10>;
 
+/// Evenly spaced positions along one axis of the input.
+struct InputSpan {
+  int64_t step = 1;
+  int64_t length = 1;
+};
+
 /// A convolution as a nest of loops.
 struct ConvProblem {
   // Outermost first: groups, batch, the output field, output channels; then those that are summed
@@ -29,6 +35,12 @@ struct ConvProblem {
   int64_t summed(const ConvDims& dims) const { return product(dims, in_channels()); }
   int64_t taps(const ConvDims& dims) const { return product(dims, kernel(0)); }
   static int64_t product(const ConvDims& dims, size_t first = 0);
+
+  /// The fewest that hold all that a part with these extents reads.
+  InputSpan input_span(size_t axis, const ConvDims& extents) const;
+
+  /// All that a plan depends on.
+  std::vector<int64_t> signature() const;
 
   prim::ConvParams params;
   DType operands;
