@@ -126,6 +126,12 @@ def test_multi_conv_option_changes_the_plan(attributes):
     assert plan(run_multi_conv(convs, 256, **attributes)) != plan(run_multi_conv(convs, 256))
 
 
+def test_a_multi_conv_runs_in_turn_when_results_would_fill_their_own_tiles():
+    # Side by side, the first takes all the tiles but one, which cannot hold the second's results.
+    conv = operands((1, 8, 96, 96), (32, 8, 1, 1), np.float32)
+    run_multi_conv([conv, conv], 16, perConvReservedTiles=1, cycleBackOff=0.0)
+
+
 def test_shrinking_tile_memory_changes_the_plan_until_nothing_fits(tmp_path):
     conv = operands((1, 64, 32, 32), (64, 64, 3, 3), np.float32)
     plans = []

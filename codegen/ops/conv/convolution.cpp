@@ -35,6 +35,18 @@ void emit_together(Lowering& lowering, std::span<const ConvRequest> requests,
   }
 }
 
+/// Results stay on the tiles that made them, whatever the waves, and moving them takes copies.
+bool have_room_for_results(const Target& target, std::span<const ConvRequest> requests,
+                           std::span<const ConvPlan> plans) {
+  for (size_t i = 0; i < plans.size(); ++i) {
+    const ConvProblem& problem = *requests[i].problem;
+    int64_t bytes = device_size_of(problem.result);
+    for (size_t loop = 0; loop < problem.in_channels(); ++loop) bytes *= problem.sizes[loop];
+    if (bytes / plans[i].tiles_used() > target.tile_bytes / 4) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 const ConvPlan& ConvLowering::plan_alone(const ConvRequest& request) {
@@ -66,9 +78,11 @@ void ConvLowering::lower(const Node& node, const prim::Convolution& convolution)
   const Target& target = lowering_.target();
   const int64_t count = std::ssize(requests);
   if (convolution.options.parallel && count > 1 && count <= target.tiles) {
-    emit_together(lowering_, requests, values,
-                  plan_side_by_side(target, requests, convolution.options));
-    return;
+    const std::vector<ConvPlan> plans = plan_side_by_side(target, requests, convolution.options);
+    if (have_room_for_results(target, requests, plans)) {
+      emit_together(lowering_, requests, values, plans);
+      return;
+    }
   }
   for (size_t i = 0; i < requests.size(); ++i) {
     const ConvPlan& plan = plan_alone(requests[i]);
