@@ -8,7 +8,10 @@
 #include "codegen/ops/conv/convolution.h"
 #include "codegen/ops/elementwise/fusion.h"
 #include "codegen/ops/ops.h"
+#include "codegen/ops/random/seeding.h"
 #include "codegen/ops/scopes/scopes.h"
+#include "graph/builder.h"
+#include "graph/random_seed.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/text.h"
@@ -34,13 +37,15 @@ void refuse_hopeless_tensors(const Graph& graph, const Target& target) {
   }
 }
 
-void lower_graph(const Graph& graph, Program& program, double thrift,
+void lower_graph(const Graph& graph, const CompileOptions& options, Program& program, double thrift,
                  const CompileProgress& progress) {
   for (const Origin& origin : graph.origins) program.ops.push_back({origin.name, origin.type});
   Lowering lowering(graph, program, thrift);
   ElementwiseLowering elementwise(lowering);
   ConvLowering convolutions(lowering);
   ScopeLowering scopes(lowering);
+  if (const auto seed = find_random_seed(graph)) seed_generators(lowering, *seed);
+  if (options.stochastic_rounding) enable_stochastic_rounding(program);
 
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
@@ -69,10 +74,10 @@ void lower_graph(const Graph& graph, Program& program, double thrift,
   scopes.finish();
 }
 
-Executable compile_with(const Graph& graph, const Target& target, double thrift,
-                        const CompileProgress& progress) {
+Executable compile_with(const Graph& graph, const Target& target, const CompileOptions& options,
+                        double thrift, const CompileProgress& progress) {
   Program program(target);
-  lower_graph(graph, program, thrift, progress);
+  lower_graph(graph, options, program, thrift, progress);
   if (log_enabled(LogModule::Poputil, LogLevel::Trace)) {
     log(LogModule::Poputil, LogLevel::Trace, "Tile program:\n" + to_string(program));
   }
@@ -83,14 +88,20 @@ Executable compile_with(const Graph& graph, const Target& target, double thrift,
 
 }  // namespace
 
-Executable compile(const Graph& graph, const Target& target, const CompileProgress& progress) {
+Executable compile(const Graph& graph, const Target& target, const CompileProgress& progress,
+                   const CompileOptions& options) {
+  if (options.stochastic_rounding && !find_random_seed(graph)) {
+    GraphBuilder seeded(graph);
+    seeded.declare_random_seed();
+    return compile(seeded.graph(), target, progress, options);
+  }
   configure_logging();
   refuse_hopeless_tensors(graph, target);
   // An op does not know what else will be live beside it, so smaller plans get a second chance.
   constexpr std::array kThrift{1.0, 0.5, 0.2};
   for (size_t attempt = 0;; ++attempt) {
     try {
-      return compile_with(graph, target, kThrift.at(attempt), progress);
+      return compile_with(graph, target, options, kThrift.at(attempt), progress);
     } catch (const OutOfMemoryError&) {
       if (attempt + 1 == kThrift.size()) throw;
       log(LogModule::Poputil, LogLevel::Info,

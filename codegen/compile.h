@@ -13,7 +13,14 @@ namespace ipusim {
 /// stop the compilation.
 using CompileProgress = std::function<void(std::string_view stage, double done)>;
 
+struct CompileOptions {
+  /// Results that narrow to f16 round at random, from the state of graph/random_seed.h. That is
+  /// added if the graph has none.
+  bool stochastic_rounding = false;
+};
+
 /// Throws OutOfMemoryError if the graph does not fit.
-Executable compile(const Graph& graph, const Target& target, const CompileProgress& progress = {});
+Executable compile(const Graph& graph, const Target& target, const CompileProgress& progress = {},
+                   const CompileOptions& options = {});
 
 }  // namespace ipusim

@@ -18,6 +18,7 @@ class Lowering {
 
   const Graph& graph() const { return graph_; }
   Program& program() { return program_; }
+  const Program& program() const { return program_; }
   const Target& target() const { return program_.target; }
 
   /// The bytes of temporaries that an op may plan for on a tile, given its share of the memory.

@@ -7,6 +7,10 @@
 
 namespace ipusim {
 
+void lower(Lowering& lowering, const Node& node, const prim::Gather& gather);
+void lower(Lowering& lowering, const Node& node, const prim::Scatter& scatter);
+void lower(Lowering& lowering, const Node& node, const prim::Iota& iota);
+void lower(Lowering& lowering, const Node& node, const prim::Random& random);
 void lower(Lowering& lowering, const Node& node, const prim::Reduce& reduce);
 void lower(Lowering& lowering, const Node& node, const prim::Select& select);
 

@@ -3,6 +3,7 @@
 
 #include "isa/machine/instruction_fault.h"
 #include "isa/table/table_builder.h"
+#include "isa/trap_codes.h"
 
 namespace ipusim::table {
 namespace {
@@ -68,7 +69,11 @@ void add_loops_and_exits(TableBuilder& table) {
   table.add("exitz", 0x334, {in(Main, "x")}, kEnds, end, kExits);
   table.add("exitnz", 0x335, {in(Main, "x")}, kEnds, end, kExits);
   table.add("trap", 0x336, {unsigned_immediate("code", 8)}, "Faults, reporting the code.",
-            [](Context&, Operands o) { raise_fault(FaultKind::Trap, "code {}", o[0]); });
+            [](Context& c, Operands o) {
+              if (o[0] != kTrapIndexOutOfRange) raise_fault(FaultKind::Trap, "code {}", o[0]);
+              raise_fault(FaultKind::Trap, "the index {} is out of range: it must be from {} to {}",
+                          c.m.get<int32_t>(0), c.m.get<int32_t>(1), c.m.get<int32_t>(2));
+            });
 }
 
 [[noreturn]] void refuse_csr(const char* mnemonic, Csr csr) {
