@@ -1,0 +1,321 @@
+"""Every gradient rule, against PyTorch in float64."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from onnx import TensorProto
+
+import ipusim
+from harness.data import any_values, random_shape, small_integers
+from harness.models import Const, graph, ints, median, multi_conv, node, op, top_k
+from harness.random_conv import random_conv
+
+F32 = np.float32
+
+
+def device_gradients(case, names, loss="loss", tiles=4, **training):
+    anchors = [f"Gradient___{name}" for name in names]
+    step = ipusim.Step(training=ipusim.Training(loss, **training))
+    program = ipusim.compile(case.model, tiles=tiles, anchors=anchors, anchors_only=True, step=step)
+    outputs = ipusim.Device(program).run(case.inputs).outputs
+    return [outputs[anchor] for anchor in anchors]
+
+
+def add_loss(case, weights):
+    """The sum of the first outputs' elements, each with a weight of its own."""
+    nodes, total = [], None
+    for i, name in enumerate(case.output_names[: len(weights)]):
+        nodes += [
+            node("Mul", [name, f"dy{i}"], f"p{i}"),
+            node("ReduceSum", f"p{i}", f"s{i}", keepdims=0),
+            node("Add", [total, f"s{i}"], f"t{i}") if total else node("Identity", "s0", "t0"),
+        ]
+        total = f"t{i}"
+    nodes.append(node("Identity", total, "loss"))
+    extra = graph(nodes, "loss", **{f"dy{i}": w for i, w in enumerate(weights)})
+    case.model.graph.node.extend(extra.model.graph.node)
+    case.model.graph.input.extend(extra.model.graph.input)
+    case.inputs.update(extra.inputs)
+
+
+def check(rng, case, function, tiles=4, exact=False):
+    """`function` takes the case's inputs as tensors. Small integers make gradients exact."""
+    floats = {name: x for name, x in case.inputs.items() if x.dtype.kind == "f"}
+    tensors = {name: torch.tensor(x) for name, x in case.inputs.items()}
+    tensors.update({name: tensors[name].double().requires_grad_() for name in floats})
+    results = function(*tensors.values())
+    results = [results] if isinstance(results, torch.Tensor) else list(results)
+    draw = small_integers if exact else any_values
+    dtype = next(iter(floats.values())).dtype
+    weights = [draw(rng, tuple(y.shape), dtype) for y in results]
+    torch.autograd.backward(results, [torch.tensor(w).double() for w in weights])
+    add_loss(case, weights)
+    for name, actual in zip(floats, device_gradients(case, floats, tiles=tiles), strict=True):
+        gradient = tensors[name].grad
+        expected = np.zeros(floats[name].shape) if gradient is None else gradient.numpy()
+        assert (actual.dtype, actual.shape) == (dtype, expected.shape)
+        if exact:
+            np.testing.assert_array_equal(actual, expected.astype(dtype), name)
+        else:
+            np.testing.assert_allclose(
+                actual, expected, 2e-5, 2e-6 * abs(expected).max(), True, name
+            )
+
+
+def pad_field(x, pads):
+    axes = x.ndim - 2
+    return F.pad(x, [pads[side * axes + axis] for axis in range(axes)[::-1] for side in (0, 1)])
+
+
+def torch_conv(x, w, bias=None, *, strides, dilations, pads, **rest):
+    axes = x.ndim - 2
+    steps = rest.get("inDilations", [1] * axes)
+    field = [(size - 1) * step + 1 for size, step in zip(x.shape[2:], steps, strict=True)]
+    spaced = x.new_zeros([*x.shape[:2], *field])
+    spaced[(..., *(slice(None, None, step) for step in steps))] = x
+    conv = [F.conv1d, F.conv2d, F.conv3d][axes - 1]
+    y = conv(pad_field(spaced, pads), w, None, strides, 0, dilations, x.shape[1] // w.shape[1])
+    y = pad_field(y, rest.get("outPads", [0] * 2 * axes))
+    return y if bias is None else y + bias.reshape(-1, *[1] * axes)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_conv(rng, seed):
+    dtype = np.float16 if seed % 4 == 3 else F32
+    operands, attributes = random_conv(rng, small_integers, dtype)
+    case = op("Conv", *operands, **attributes)
+    tiles = [1, 4, 7, 64, 4][seed % 5]
+    check(rng, case, lambda *x: torch_conv(*x, **attributes), tiles, exact=True)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_multi_conv(rng, seed):
+    convs = [random_conv(rng, small_integers, F32, multi=True) for _ in range(1 + seed % 3)]
+    joined = {key: [x for _, each in convs for x in each[key]] for key in convs[0][1]}
+    case = multi_conv(*(operands for operands, _ in convs), **joined)
+    used = convs[:2]  # the loss does not depend on a third
+
+    def function(*tensors):
+        rest = iter(tensors)
+        return [torch_conv(*(next(rest) for _ in x), **attributes) for x, attributes in used]
+
+    check(rng, case, function, [4, 64][seed % 2], exact=True)
+
+
+def test_conv_that_sees_mostly_padding(rng):
+    attributes = {"strides": [7, 1], "dilations": [1, 3], "pads": [5, 4, 3, 6]}
+    x, w = small_integers(rng, (2, 3, 3, 2), F32), small_integers(rng, (4, 3, 1, 2), F32)
+    case = op("Conv", x, w, **attributes)
+    check(rng, case, lambda *x: torch_conv(*x, **attributes), exact=True)
+
+
+def test_conv_passes_are_logged_and_named(rng, monkeypatch, capfd):
+    monkeypatch.setenv("POPLIBS_LOG_LEVEL", "DEBUG")
+    operands = [any_values(rng, shape, F32) for shape in [(1, 2, 5), (3, 2, 2), (3,)]]
+    case = op("Conv", *operands)
+    add_loss(case, [np.ones((1, 3, 4), F32)])
+    anchors = [f"Gradient___x{i}" for i in range(3)]
+    step = ipusim.Step(training=ipusim.Training("loss"))
+    program = ipusim.compile(case.model, tiles=4, anchors=anchors, step=step)
+    log = capfd.readouterr().err
+    assert [name in log for name in ("TRAINING_FWD", "TRAINING_BWD", "TRAINING_WU")] == [True] * 3
+    assert "INFERENCE_FWD" not in log
+    profile = str(ipusim.Device(program).run(case.inputs).profile)
+    for part in ("data", "weights", "bias"):
+        assert f"the_node/grad/{part}" in profile
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [(5, 19), (19, 33)],
+        [(3, 4, 5), (3, 5, 2)],
+        [(2, 1, 4, 5), (3, 5, 6)],
+        [(7,), (2, 7, 3)],
+        [(3, 7), (7,)],
+    ],
+    ids=str,
+)
+def test_matmul(rng, shapes):
+    case = op("MatMul", *(small_integers(rng, shape, F32) for shape in shapes))
+    check(rng, case, torch.matmul, exact=True)
+
+
+def test_gemm(rng):
+    operands = [small_integers(rng, shape, F32) for shape in [(6, 5), (9, 6), (9,)]]
+    case = op("Gemm", *operands, transA=1, transB=1, alpha=2.0, beta=0.5)
+    check(rng, case, lambda a, b, c: 2 * a.T @ b.T + 0.5 * c, exact=True)
+
+
+@pytest.mark.parametrize("largest", [0, 1])
+@pytest.mark.parametrize("is_sorted", [0, 1])
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_top_k(rng, largest, is_sorted, axis):
+    x = any_values(rng, random_shape(rng, 3, 12), F32)
+    k = int(rng.integers(1, x.shape[axis] + 1))
+
+    def function(x):
+        indices = x.topk(k, axis, bool(largest)).indices
+        return x.gather(axis, indices if is_sorted else indices.sort(axis).values)
+
+    check(rng, top_k(x, k, axis=axis, largest=largest, sorted=is_sorted), function, exact=True)
+
+
+def test_median(rng):
+    case = median(any_values(rng, (4, 5, 6), F32), axes=[0, 2], keepdims=0)
+    check(rng, case, lambda x: x.transpose(0, 1).flatten(1).median(1).values, exact=True)
+
+
+def test_integers_have_gradients():
+    nodes = [node("ReduceMedian", "x", "m i", axes=[1]), node("ReduceSum", "m", "loss", keepdims=0)]
+    case = graph(nodes, "loss", x=np.array([[5, 1, 3], [7, 8, 9]], np.int32))
+    (gradient,) = device_gradients(case, ["x"])
+    assert gradient.dtype == np.int32
+    assert gradient.tolist() == [[0, 0, 1], [0, 1, 0]]
+
+
+REDUCTIONS = {
+    "ReduceSum": torch.sum,
+    "ReduceMax": torch.amax,
+    "ReduceMin": torch.amin,
+    "ReduceProd": lambda x, axes: x.prod(axes[1]).prod(axes[0]),
+}
+
+
+@pytest.mark.parametrize("axes", [(0, 1), (0, 2), (1, 2)], ids=str)
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_reductions_with_ties_and_zeros(rng, name, axes):
+    case = op(name, small_integers(rng, (3, 2, 4), F32), ints(*axes), keepdims=0)
+    check(rng, case, lambda x: REDUCTIONS[name](x, axes))
+
+
+UNARY = {
+    "Abs": torch.abs,
+    "Ceil": torch.ceil,
+    "Exp": torch.exp,
+    "Floor": torch.floor,
+    "Log": torch.log,
+    "Neg": torch.neg,
+    "Reciprocal": torch.reciprocal,
+    "Relu": torch.relu,
+    "Round": torch.round,
+    "Sigmoid": torch.sigmoid,
+    "Softmax": lambda x: x.softmax(-1),
+    "Sqrt": torch.sqrt,
+    "Tanh": torch.tanh,
+}
+
+
+@pytest.mark.parametrize("name", UNARY)
+def test_unary(rng, name):
+    x = any_values(rng, (7, 13), F32)
+    x[0, 0] = 0
+    check(rng, op(name, abs(x) + 0.1 if name in ("Log", "Reciprocal", "Sqrt") else x), UNARY[name])
+
+
+BINARY = {
+    "Add": torch.add,
+    "Div": torch.div,
+    "Max": torch.maximum,
+    "Min": torch.minimum,
+    "Mul": torch.mul,
+    "Sub": torch.sub,
+}
+
+
+@pytest.mark.parametrize("shapes", [[(4, 5), (4, 5)], [(3, 1, 5), (4, 1)], [(), (6,)]], ids=str)
+@pytest.mark.parametrize("name", BINARY)
+def test_binary(rng, name, shapes):
+    check(rng, op(name, *(any_values(rng, shape, F32) for shape in shapes)), BINARY[name])
+
+
+def test_where(rng):
+    operands = [
+        any_values(rng, (4, 5), bool),
+        any_values(rng, 5, F32),
+        any_values(rng, (4, 5), F32),
+    ]
+    check(rng, op("Where", *operands), torch.where)
+
+
+def test_casts(rng):
+    nodes = [
+        node("Cast", "x", "half", to=TensorProto.FLOAT16),
+        node("Cast", "half", "y", to=TensorProto.FLOAT),
+        node("Cast", "x", "whole", to=TensorProto.INT32),
+        node("Cast", "whole", "z", to=TensorProto.FLOAT),
+    ]
+    case = graph(nodes, "y z", x=small_integers(rng, 9, F32))
+    check(rng, case, lambda x: (x * 1, x.trunc()), exact=True)
+
+
+VIEWS = {
+    "reshape": (lambda x: op("Reshape", x, ints(6, -1)), lambda x: x.reshape(6, -1)),
+    "transpose": (lambda x: op("Transpose", x, perm=[1, 2, 0]), lambda x: x.permute(1, 2, 0)),
+    "expand": (lambda x: op("Expand", x, ints(2, 1, 1, 1)), lambda x: x.expand(2, -1, -1, -1)),
+    "concat": (lambda x: op("Concat", x, x[:, :2], axis=1), lambda *x: torch.cat(x, 1)),
+    "split": (
+        lambda x: op("Split", x, ints(1, 3), outputs=2, axis=1),
+        lambda x: x.split([1, 3], 1),
+    ),
+    "pad": (
+        lambda x: op("Pad", x, ints(1, 0, -2, 0, 2, 1)),
+        lambda x: F.pad(x, [-2, 1, 0, 2, 1, 0]),
+    ),
+    "slice": (
+        lambda x: op("Slice", x, ints(1, 6), ints(4, 0), ints(1, 2), ints(2, -3)),
+        lambda x: x[:, 1::2][..., [6, 3]],
+    ),
+    "empty slice": (lambda x: op("Slice", x, ints(2), ints(2), ints(1)), lambda x: x[:, 2:2]),
+}
+
+
+@pytest.mark.parametrize("name", VIEWS)
+def test_views(rng, name):
+    make, function = VIEWS[name]
+    check(rng, make(small_integers(rng, (3, 4, 8), F32)), function, exact=True)
+
+
+def test_gather_adds_up_repeats(rng):
+    case = op("Gather", small_integers(rng, (3, 5, 2), F32), np.array([4, 0, -1, 4]), axis=1)
+    check(rng, case, lambda x, indices: x[:, indices], exact=True)
+
+
+@pytest.mark.parametrize("reduction", ["none", "add", "max", "min"])
+def test_scatter(rng, reduction):
+    rows = [rng.choice(5, 4, replace=reduction != "none") for _ in range(3)]
+    operands = [any_values(rng, (3, 5), F32), np.array(rows), any_values(rng, (3, 4), F32)]
+
+    def function(x, indices, updates):
+        if reduction == "none":
+            return x.scatter(1, indices, updates)
+        kind = {"add": "sum", "max": "amax", "min": "amin"}[reduction]
+        return x.scatter_reduce(1, indices, updates, kind)
+
+    check(rng, op("ScatterElements", *operands, axis=1, reduction=reduction), function)
+
+
+def test_softmax_and_nll(rng):
+    nodes = [node("Softmax", "x", "p"), node("Nll", "p label", "y", reduction="Mean")]
+    nodes[1].domain = "ai.graphcore"
+    case = graph(nodes, "y", x=any_values(rng, (6, 10), F32), label=rng.integers(0, 10, 6))
+    check(rng, case, F.cross_entropy)
+
+
+def test_each_name_of_one_value_has_its_own_gradient():
+    nodes = [
+        node("Identity", "x", "a"),
+        node("Identity", "x", "b"),
+        node("Identity", "x", "unused"),
+        node("Mul", "a two", "c"),
+        node("Add", "c b", "loss"),
+    ]
+    case = graph(nodes, "loss", x=F32(1), two=Const(F32(2)))
+    gradients = device_gradients(case, ["x", "a", "b", "unused", "two", "loss"])
+    assert [float(x) for x in gradients] == [3, 2, 1, 0, 1, 1]
+
+
+def test_gradients_carry_the_loss_scaling():
+    case = graph([node("Mul", "x x", "loss")], "loss", x=F32(3))
+    assert device_gradients(case, ["x"], hyperparameters={"loss_scaling": 8}) == [48]
