@@ -88,8 +88,8 @@ class Importer {
   ValueId anchor(const std::string& name) {
     if (const std::optional<ValueId> found = find(name)) return *found;
     const bool needs_training = name.starts_with(kGradientPrefix) && !step_.training;
-    fail("Anchor tensor `{}' not in Ir Tensors. {}", printable(name),
-         needs_training ? "Only training has gradients." : "It is not among the model's values.");
+    fail("Anchor tensor `{0}' not in Ir Tensors. The model has no value '{0}'.{1}", printable(name),
+         needs_training ? " Only training has gradients." : "");
   }
 
   void require_initializer(const std::string& name, std::string_view role) const {
