@@ -178,7 +178,8 @@ class Importer {
     }
     builder_.begin_origin({node.name, node.op_type});
     try {
-      OpCall call(node, model_.opsets.at(node.domain), std::move(inputs), conv_options_, builder_);
+      OpCall call(node, model_.opsets.at(node.domain), std::move(inputs), conv_options_,
+                  step_.training.has_value(), builder_);
       const std::vector<ValueId> results = call.import(*find_op(node.domain, node.op_type));
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         if (node.outputs[i].empty()) continue;

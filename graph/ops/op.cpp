@@ -29,11 +29,12 @@ List or_empty(const List* values) {
 }  // namespace
 
 OpCall::OpCall(const NodeProto& node, int64_t opset, std::vector<std::optional<ValueId>> inputs,
-               const ConvOptions& conv_options, GraphBuilder& builder)
+               const ConvOptions& conv_options, bool is_training, GraphBuilder& builder)
     : node_(node),
       opset_(opset),
       inputs_(std::move(inputs)),
       conv_options_(conv_options),
+      is_training_(is_training),
       builder_(builder) {}
 
 std::vector<ValueId> OpCall::import(const OpDefinition& op) {

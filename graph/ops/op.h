@@ -38,7 +38,7 @@ struct OpDefinition {
 class OpCall {
  public:
   OpCall(const NodeProto& node, int64_t opset, std::vector<std::optional<ValueId>> inputs,
-         const ConvOptions& conv_options, GraphBuilder& builder);
+         const ConvOptions& conv_options, bool is_training, GraphBuilder& builder);
 
   /// One result for each of the node's outputs, at least.
   std::vector<ValueId> import(const OpDefinition& op);
@@ -46,6 +46,8 @@ class OpCall {
   int64_t opset() const { return opset_; }
   /// The options for the whole model.
   const ConvOptions& conv_options() const { return conv_options_; }
+  /// Whether the model is compiled for training.
+  bool is_training() const { return is_training_; }
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
   int output_count() const;
@@ -84,6 +86,7 @@ class OpCall {
   int64_t opset_;
   std::vector<std::optional<ValueId>> inputs_;
   const ConvOptions& conv_options_;
+  bool is_training_;
   GraphBuilder& builder_;
   std::set<int> read_inputs_;
   std::set<std::string> read_attributes_;

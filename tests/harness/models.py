@@ -6,7 +6,16 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-GRAPHCORE_OPS = ("Call", "MultiConv", "ReduceMedian", "Reverse", "Subsample")
+GRAPHCORE_OPS = (
+    "Call",
+    "DynamicSlice",
+    "DynamicUpdate",
+    "ScatterReduce",
+    "MultiConv",
+    "ReduceMedian",
+    "Reverse",
+    "Subsample",
+)
 OPSET = 21
 
 
