@@ -1,0 +1,108 @@
+"""Small tools for ONNX's messages."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, MutableSequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import AttributeProto, GraphProto, ModelProto, NodeProto
+
+from popart.errors import popart_exception
+from popart.tensor_info import NUMPY_TYPES, data_type
+
+ONNX_DOMAIN = "ai.onnx"
+GRAPHCORE_DOMAIN = "ai.graphcore"
+
+T = TypeVar("T")
+ModelSource = bytes | str | os.PathLike[str]
+
+
+def load_model(source: ModelSource) -> ModelProto:
+    """Reads a serialised model, or the file that holds one."""
+    if not isinstance(source, bytes | str | os.PathLike):
+        raise popart_exception(f"A model is bytes or a file name, not {type(source).__name__}")
+    where = "the bytes given" if isinstance(source, bytes) else f"'{os.fspath(source)}'"
+    try:
+        if isinstance(source, bytes):
+            model = onnx.load_from_string(source)
+        else:
+            model = onnx.load(source, format="protobuf")
+    except (DecodeError, OSError, ValueError, onnx.checker.ValidationError) as error:
+        raise popart_exception(f"Failed to load an ONNX model from {where}: {error}") from None
+    if not model.HasField("graph"):
+        raise popart_exception(f"Failed to load an ONNX model from {where}: it has no graph")
+    return model
+
+
+def save_model(model: ModelProto, filename: str | os.PathLike[str]) -> None:
+    """Writes the whole file, or leaves the old one as it was."""
+    path = Path(filename)
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, "model")
+            draft.write_bytes(model.SerializeToString())
+            draft.replace(path)
+    except OSError as error:
+        raise popart_exception(f"Failed to write '{path}': {error.strerror}") from None
+
+
+def make_tensor(value: Any, name: str = "") -> onnx.TensorProto:
+    """Takes arrays of any strides and byte order."""
+    array = np.asarray(value)
+    return onnx.numpy_helper.from_array(array.astype(NUMPY_TYPES[data_type(array.dtype)]), name)
+
+
+def make_attribute(name: str, value: Any, kind: Any = None) -> AttributeProto:
+    """`kind` is an AttributeProto type. Without one, the value's own type decides."""
+    try:
+        if kind == AttributeProto.TENSOR:
+            value = make_tensor(value)
+        elif kind == AttributeProto.FLOAT:
+            value = float(value)
+        elif kind == AttributeProto.FLOATS:
+            value = [float(item) for item in value]
+        elif isinstance(value, np.ndarray | np.generic):
+            value = value.tolist()
+        elif kind is None and isinstance(value, list | tuple) and not value:
+            kind = AttributeProto.INTS
+        return onnx.helper.make_attribute(name, value, attr_type=kind)
+    except (TypeError, ValueError, OverflowError):
+        wanted = "" if kind is None else f": it takes {AttributeProto.AttributeType.Name(kind)}"
+        raise popart_exception(f"The attribute '{name}' cannot be {value!r}{wanted}") from None
+
+
+def remove_if(items: MutableSequence[T], unwanted: Callable[[T], object]) -> None:
+    for index in reversed(range(len(items))):
+        if unwanted(items[index]):
+            del items[index]
+
+
+def find_attribute(node: NodeProto, name: str) -> AttributeProto | None:
+    return next((attribute for attribute in node.attribute if attribute.name == name), None)
+
+
+def subgraphs(node: NodeProto) -> list[GraphProto]:
+    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+
+
+def nested_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    """The nodes, and those of their subgraphs."""
+    for node in nodes:
+        yield node
+        for graph in subgraphs(node):
+            yield from nested_nodes(graph.node)
+
+
+def operands(node: NodeProto) -> list[str]:
+    """The node's inputs, and the outer tensors that its subgraphs use."""
+    names = list(node.input)
+    for graph in subgraphs(node):
+        own = {value.name for value in graph.input} | {value.name for value in graph.initializer}
+        own.update(name for inner in graph.node for name in inner.output)
+        used = [name for inner in graph.node for name in operands(inner)]
+        names += [name for name in used + [out.name for out in graph.output] if name not in own]
+    return [name for name in dict.fromkeys(names) if name]
