@@ -41,7 +41,8 @@ class NodeFolder {
     std::vector<HostTensor> operands;
     operands.reserve(operands_.size());
     for (const Folded& x : operands_) operands.push_back(host_broadcast(*x.stored, shape));
-    return keep(host_elementwise(elementwise.op, operands, {result_.dtype, shape}));
+    auto values = host_elementwise(elementwise.op, operands, {result_.dtype, shape});
+    return values ? keep(std::move(*values)) : Result{};
   }
 
   Result operator()(const prim::Reshape& /*unused*/) const {

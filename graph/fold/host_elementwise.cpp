@@ -54,6 +54,10 @@ void cast_element(const HostTensor& from, HostTensor& to, int64_t index) {
   store_integer(to, index, to.type.dtype == DType::Bool && value != 0 ? 1 : value);
 }
 
+void store_truth(HostTensor& x, int64_t index, double value) {
+  store_integer(x, index, value != 0 ? 1 : 0);
+}
+
 template <typename Number>
 void apply(Number (*function)(const Number*), Number (*load)(const HostTensor&, int64_t),
            void (*store)(HostTensor&, int64_t, Number), const std::vector<HostTensor>& operands,
@@ -81,19 +85,50 @@ HostTensor host_cast(const HostTensor& x, const TensorType& type) {
   return result;
 }
 
+HostTensor host_where(const std::vector<HostTensor>& operands) {
+  HostTensor result = operands[2];
+  const int size = size_of(result.type.dtype);
+  for (int64_t index = 0; index < element_count(result.type.shape); ++index) {
+    if (load_integer(operands[0], index) == 0) continue;
+    std::copy_n(&operands[1].bytes[index * size], size, &result.bytes[index * size]);
+  }
+  return result;
+}
+
+/// Neg and Abs of floats leave all the other bits alone.
+HostTensor change_signs(ElementwiseOp op, HostTensor x) {
+  const std::span<uint8_t> bytes = x.as<uint8_t>();
+  const size_t size = size_of(x.type.dtype);
+  for (size_t top = size - 1; top < bytes.size(); top += size) {
+    bytes[top] = op == ElementwiseOp::Neg ? bytes[top] ^ 0x80 : bytes[top] & 0x7F;
+  }
+  return x;
+}
+
 }  // namespace
 
-HostTensor host_elementwise(ElementwiseOp op, const std::vector<HostTensor>& operands,
-                            const TensorType& result) {
-  if (op == ElementwiseOp::Cast) return host_cast(operands.front(), result);
+std::optional<HostTensor> host_elementwise(ElementwiseOp op,
+                                           const std::vector<HostTensor>& operands,
+                                           const TensorType& result) {
+  using enum ElementwiseOp;
+  const HostTensor& first = operands.front();
+  const bool floats = is_float(first.type.dtype);
+  if (op == Cast) return host_cast(first, result);
+  if (op == BitCast) return HostTensor{result, first.bytes};
+  if (op == Where) return host_where(operands);
+  if (floats && (op == Neg || op == Abs)) return change_signs(op, first);
+
   const ElementwiseRule& rule = elementwise_rule(op);
+  if (floats && rule.on_floats == nullptr) return {};
   HostTensor values = HostTensor::zeros(result);
-  if (is_float(result.dtype)) {
-    apply(rule.on_floats, load_float,
-          rule.has(ElementwiseRule::kOverflows) ? store_float : store_keeping_infinity, operands,
-          values);
-  } else {
+  if (!floats) {
     apply(rule.on_integers, load_integer, store_integer, operands, values);
+  } else if (rule.has(ElementwiseRule::kCompares)) {
+    apply(rule.on_floats, load_float, store_truth, operands, values);
+  } else {
+    const bool saturates = rule.has(ElementwiseRule::kOverflows);
+    apply(rule.on_floats, load_float, saturates ? store_float : store_keeping_infinity, operands,
+          values);
   }
   return values;
 }

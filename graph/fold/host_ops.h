@@ -1,6 +1,7 @@
 // Primitives on dense host tensors.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "graph/primitives.h"
@@ -8,9 +9,10 @@
 namespace ipusim {
 
 /// With the tile's numerics, except that 64-bit integers keep their width. The operands have the
-/// result's shape.
-HostTensor host_elementwise(ElementwiseOp op, const std::vector<HostTensor>& operands,
-                            const TensorType& result);
+/// result's shape. Nothing for the functions that only tiles round correctly, such as Exp.
+std::optional<HostTensor> host_elementwise(ElementwiseOp op,
+                                           const std::vector<HostTensor>& operands,
+                                           const TensorType& result);
 
 HostTensor host_broadcast(const HostTensor& x, const Shape& shape);
 HostTensor host_transpose(const HostTensor& x, const prim::Transpose& transpose);

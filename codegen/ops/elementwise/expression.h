@@ -11,6 +11,8 @@ namespace ipusim::elementwise {
 /// Each input needs a main register for its pointer.
 inline constexpr int kMaxInputs = 6;
 
+/// A comparison of floats gives a mask of their type, with all the bits of a true lane set, and a
+/// Where of floats takes one. BitCast converts between masks and bools.
 struct Term {
   enum class Kind : uint8_t {
     Input,   ///< a dense array

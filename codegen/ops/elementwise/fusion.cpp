@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "codegen/ops/elementwise/evaluate.h"
+#include "graph/elementwise_table.h"
 
 namespace ipusim {
 namespace {
@@ -61,7 +62,27 @@ class Fused {
         (from == DType::F16 || term.dtype == DType::F16)) {
       term.operands = {add({.dtype = DType::F32, .operands = term.operands})};
     }
+    if (term.op == ElementwiseOp::Where && is_float(term.dtype)) {
+      term.operands[0] = mask_for(term.operands[0], term.dtype);
+    }
+    if (elementwise_rule(term.op).has(ElementwiseRule::kCompares) && is_float(from)) {
+      term.dtype = from;
+      return add_bit_cast(add(std::move(term)), DType::Bool);
+    }
     return add(std::move(term));
+  }
+
+  int32_t add_bit_cast(int32_t operand, DType dtype) {
+    return add({.dtype = dtype, .op = ElementwiseOp::BitCast, .operands = {operand}});
+  }
+
+  /// A comparison's own mask saves the way through the main pipe and memory.
+  int32_t mask_for(int32_t condition, DType dtype) {
+    const Term& term = expression.terms[condition];
+    if (term.op == ElementwiseOp::BitCast && expression.terms[term.operands[0]].dtype == dtype) {
+      return term.operands[0];
+    }
+    return add_bit_cast(condition, dtype);
   }
 
   int32_t add_leaf(ValueId value) {

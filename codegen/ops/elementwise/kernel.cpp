@@ -10,6 +10,7 @@
 #include "codegen/ops/elementwise/recipes.h"
 #include "codegen/ops/elementwise/register_allocation.h"
 #include "codegen/ops/extend_variable.h"
+#include "graph/elementwise_table.h"
 #include "support/arithmetic.h"
 
 namespace ipusim::elementwise {
@@ -31,7 +32,7 @@ std::string codelet_name(const Expression& expression) {
   for (const Term& term : expression) {
     name += fmt::format("_{}.", to_string(term.dtype));
     if (term.kind == Term::Kind::Op) {
-      name += fmt::format("{}({})", name_of(term.op), fmt::join(term.operands, ","));
+      name += fmt::format("{}({})", elementwise_rule(term.op).name, fmt::join(term.operands, ","));
     } else {
       name += term.kind == Term::Kind::Input ? "in" : term.kind == Term::Kind::Zero ? "0" : "k";
     }

@@ -1,5 +1,6 @@
 #include "codegen/ops/elementwise/loop_body.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace ipusim::elementwise {
@@ -15,6 +16,14 @@ Argument LoopBody::temporary(OperandKind kind, std::optional<int> field) {
   Argument result = 0;
   result.temporary = static_cast<int32_t>(temporaries.size());
   temporaries.push_back({kind, field});
+  return result;
+}
+
+Argument LoopBody::literal(uint32_t word) {
+  const auto known = std::ranges::find(temporaries, word, &Temporary::literal);
+  Argument result = 0;
+  result.temporary = static_cast<int32_t>(known - temporaries.begin());
+  if (known == temporaries.end()) temporaries.push_back({OperandKind::AuxPair, {}, word});
   return result;
 }
 

@@ -31,6 +31,9 @@ struct Argument {
 struct Temporary {
   OperandKind kind = OperandKind::Main;  ///< or AuxPair
   std::optional<int> field;              ///< it is this word of vertex state, in every lane
+  std::optional<uint32_t> literal;       ///< or this word
+
+  bool is_scalar() const { return field || literal; }
 };
 
 struct Statement {
@@ -46,6 +49,8 @@ class LoopBody {
   explicit LoopBody(Operand scratch_pointer) : scratch(scratch_pointer) {}
 
   Argument temporary(OperandKind kind, std::optional<int> field = {});
+  /// A pair that holds `word` twice.
+  Argument literal(uint32_t word);
 
   /// An instruction whose result is a new main register.
   Argument word(std::string mnemonic, std::vector<Argument> sources);

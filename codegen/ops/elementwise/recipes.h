@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <string_view>
 
 #include "codegen/ops/elementwise/expression.h"
 #include "codegen/ops/elementwise/loop_body.h"
@@ -27,7 +26,5 @@ using PartOf = std::function<Argument(int32_t term, int lane)>;
 /// Emits the part of an op's result that starts at `lane`.
 Argument emit_op(LoopBody& loop, const Expression& expression, const Term& term, int lane,
                  const PartOf& part_of);
-
-std::string_view name_of(ElementwiseOp op);
 
 }  // namespace ipusim::elementwise

@@ -32,7 +32,7 @@ std::vector<int> pressure_in(const LoopBody& loop, OperandKind kind) {
   std::vector<int> pressure(loop.statements.size());
   const auto mentions = mentions_in(loop);
   for (size_t t = 0; t < mentions.size(); ++t) {
-    if (loop.temporaries[t].kind != kind || loop.temporaries[t].field) continue;
+    if (loop.temporaries[t].kind != kind || loop.temporaries[t].is_scalar()) continue;
     for (size_t i = mentions[t].front(); i < mentions[t].back(); ++i) ++pressure[i];
   }
   return pressure;
@@ -84,7 +84,7 @@ class Allocator {
   int pin_scalars(OperandKind kind) {
     std::vector<int32_t> scalars;
     for (int32_t t = 0; t < std::ssize(places_); ++t) {
-      if (kind_of(t) == kind && loop_.temporaries[t].field) scalars.push_back(t);
+      if (kind_of(t) == kind && loop_.temporaries[t].is_scalar()) scalars.push_back(t);
     }
     const int registers = static_cast<int>(free_[kind].size());
     const int peak = std::ranges::max(pressure_in(loop_, kind));
@@ -102,6 +102,12 @@ class Allocator {
 
   void load_scalar(int32_t scalar, std::vector<Operation>& code) const {
     const Operand place = *places_[scalar].in_register;
+    if (const std::optional<uint32_t> word = loop_.temporaries[scalar].literal) {
+      code.push_back({"setzi", {place.low(), static_cast<int>(*word & 0xF'FFFF)}});
+      code.push_back({"orhi", {place.low(), place.low(), static_cast<int>(*word >> 20)}});
+      code.push_back({"or", {place.high(), place.low(), 0}});
+      return;
+    }
     const auto load = [&](Operand word) {
       code.push_back({"ld32", {word, kVertexBase, kZero, *loop_.temporaries[scalar].field}});
     };
@@ -134,7 +140,7 @@ class Allocator {
     }
     ensure(victim.has_value(), "a statement needs more registers than there are");
     Place& place = places_[*victim];
-    if (place.slot == 0 && !loop_.temporaries[*victim].field) {
+    if (place.slot == 0 && !loop_.temporaries[*victim].is_scalar()) {
       place.slot = slots_++;
       access_slot(place, "st32", "st64");
     }
@@ -151,13 +157,13 @@ class Allocator {
 
   bool has_value(int32_t temporary) const {
     const Place& place = places_[temporary];
-    return place.in_register || place.slot != 0 || loop_.temporaries[temporary].field;
+    return place.in_register || place.slot != 0 || loop_.temporaries[temporary].is_scalar();
   }
 
   void reload(int32_t temporary, const std::vector<int32_t>& keep) {
     if (places_[temporary].in_register) return;
     take_register(temporary, keep);
-    if (loop_.temporaries[temporary].field) return load_scalar(temporary, result_.body);
+    if (loop_.temporaries[temporary].is_scalar()) return load_scalar(temporary, result_.body);
     access_slot(places_[temporary], "ld32", "ld64");
   }
 
