@@ -22,6 +22,7 @@ constexpr Named<Csr> kCsrs[] = {
     {Csr::CccsLoad, "CCCSLOAD"},
     {Csr::Cr, "CR"},
     {Csr::HostTransfer, "HOST_TRANSFER"},
+    {Csr::LinkTransfer, "LINK_TRANSFER"},
     {Csr::FpCtl, "FP_CTL"},
     {Csr::FpSts, "FP_STS"},
     {Csr::FpClr, "FP_CLR"},
@@ -34,10 +35,8 @@ constexpr Named<Csr> kCsrs[] = {
 };
 
 constexpr Named<Zone> kZones[] = {
-    {Zone::Receive, "receive"},
-    {Zone::Local, "local"},
-    {Zone::Internal, "internal"},
-    {Zone::Host, "host"},
+    {Zone::Receive, "receive"}, {Zone::Local, "local"},       {Zone::Internal, "internal"},
+    {Zone::Host, "host"},       {Zone::External, "external"},
 };
 
 template <typename Value>

@@ -21,6 +21,7 @@ enum class Csr : uint8_t {
   CccsLoad = 0x12,
   Cr = 0x13,
   HostTransfer = 0x14,  ///< which of the executable's host transfers the next `sync host` runs
+  LinkTransfer = 0x15,  ///< which of its link transfers the next `sync external` runs
   // A worker's, through `uget` and `uput`.
   FpCtl = 0x20,
   FpSts = 0x21,
@@ -54,6 +55,7 @@ enum class Zone : uint8_t {
   Local = 1,     ///< waits for this tile's workers
   Internal = 2,  ///< the chip's barrier, which an exchange counts its cycles from
   Host = 3,      ///< the chip's barrier, then a host transfer
+  External = 4,  ///< a barrier of all the chips that have a program, then a link transfer
 };
 
 /// Names as assembly writes them: "CCCSLOAD", "internal". Empty for an unknown number.

@@ -1,4 +1,4 @@
-// All that the simulator sees of a program.
+// All that the simulator sees of a program. Its tile numbers count across the whole machine.
 #pragma once
 
 #include <cstddef>
@@ -60,7 +60,8 @@ struct HostBlock {
 };
 
 /// A tensor that the host reads or writes. Tiles hold it as `to_device_storage` gives it.
-/// An element that no block covers reads as zero.
+/// An element that no block covers reads as zero. Several chips may hold the same element: a
+/// write reaches them all, and a variable is read from the first block that has it.
 struct HostMapping {
   std::string name;
   TensorType type;  ///< as the user sees it
@@ -71,7 +72,7 @@ struct HostMapping {
 };
 
 /// An input or output. The user's tensor is `slices` equal parts, end to end, and each transfer
-/// in a run moves the next one. Blocks index one part.
+/// in a run moves the next one. Blocks index one part. Each chip counts the parts by itself.
 struct Stream {
   HostMapping mapping;
   bool is_input = true;
@@ -80,11 +81,29 @@ struct Stream {
   bool operator==(const Stream&) const = default;
 };
 
-/// The streams that one `sync host` moves.
+/// The streams that one `sync host` moves: those of their blocks that lie on its chip.
 struct HostTransfer {
   std::vector<uint32_t> streams;
 
   bool operator==(const HostTransfer&) const = default;
+};
+
+/// Words of 4 bytes, between aligned addresses on two different chips.
+struct LinkCopy {
+  uint32_t from_tile = 0;
+  uint32_t from_address = 0;
+  uint32_t to_tile = 0;
+  uint32_t to_address = 0;
+  uint32_t words = 0;
+
+  bool operator==(const LinkCopy&) const = default;
+};
+
+/// What one `sync external` moves, all at once. What a copy writes, no other reads or writes.
+struct LinkTransfer {
+  std::vector<LinkCopy> copies;
+
+  bool operator==(const LinkTransfer&) const = default;
 };
 
 struct EntryPoint {
@@ -110,14 +129,15 @@ constexpr std::string_view to_string(StepKind kind) {
 }
 
 /// A compute set, an exchange or a host transfer. Only tiles that take part have its mark, and
-/// the mark of an exchange or host step is at its `sync`.
+/// the mark of an exchange or host step is at its `sync`. A link transfer is an exchange whose
+/// mark is at a `sync external`. Chips may share a step: each one's runs are counted apart.
 struct StepLabel {
   static constexpr int32_t kNoOp = -1;
 
   std::string name;
   StepKind kind = StepKind::Compute;
   int32_t op = kNoOp;
-  int64_t flops = 0;  ///< useful work each time that it runs
+  int64_t flops = 0;  ///< useful work each time that a chip runs it
 
   bool operator==(const StepLabel&) const = default;
 };
@@ -125,10 +145,11 @@ struct StepLabel {
 struct Executable {
   Target target;
   std::vector<Blob> blobs;
-  std::vector<TileImage> tiles;          ///< one for each tile; a tile with no entries never runs
+  std::vector<TileImage> tiles;          ///< chip by chip; a tile with no entries never runs
   std::vector<EntryPoint> entry_points;  ///< the first is the default
   std::vector<Stream> streams;
   std::vector<HostTransfer> host_transfers;
+  std::vector<LinkTransfer> link_transfers;
   std::vector<HostMapping> variables;  ///< keep their values between runs
   std::vector<OpLabel> ops;
   std::vector<StepLabel> steps;

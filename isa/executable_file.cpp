@@ -60,6 +60,10 @@ void visit_fields(Record& r, Visit visit) {
     visit(r.mapping, r.is_input, r.slices);
   } else if constexpr (std::same_as<T, HostTransfer>) {
     visit(r.streams);
+  } else if constexpr (std::same_as<T, LinkCopy>) {
+    visit(r.from_tile, r.from_address, r.to_tile, r.to_address, r.words);
+  } else if constexpr (std::same_as<T, LinkTransfer>) {
+    visit(r.copies);
   } else if constexpr (std::same_as<T, EntryPoint>) {
     visit(r.name, r.streams);
   } else if constexpr (std::same_as<T, OpLabel>) {
@@ -68,8 +72,8 @@ void visit_fields(Record& r, Visit visit) {
     visit(r.name, r.kind, r.op, r.flops);
   } else {
     static_assert(std::same_as<T, Executable>);
-    visit(r.target, r.blobs, r.tiles, r.entry_points, r.streams, r.host_transfers, r.variables,
-          r.ops, r.steps);
+    visit(r.target, r.blobs, r.tiles, r.entry_points, r.streams, r.host_transfers, r.link_transfers,
+          r.variables, r.ops, r.steps);
   }
 }
 

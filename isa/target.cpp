@@ -21,7 +21,7 @@ constexpr int64_t kRoomForCode = 128 * kKiB;
 constexpr int64_t kImmediateLimit = 1 << 20;  // one `setzi` loads an address below this
 
 const TargetField kFields[] = {
-    {"ipus", &Target::ipus, 1, 1},
+    {"ipus", &Target::ipus, 1, kMaxIpus},
     {"tiles", &Target::tiles, 1, kMaxTiles},
     {"clock_hz", &Target::clock_hz, 1e6, 1e11},
     {"workers", &Target::workers, 1, 6},
@@ -44,6 +44,10 @@ const TargetField kFields[] = {
     {"multiplexer_lead", &Target::multiplexer_lead, 0, 1000},
     {"host_latency_cycles", &Target::host_latency_cycles, 0, 1e9},
     {"host_bytes_per_second", &Target::host_bytes_per_second, 1e6, 1e15},
+    {"global_sync_cycles", &Target::global_sync_cycles, 0, 1e6},
+    {"link_latency_cycles", &Target::link_latency_cycles, 0, 1e9},
+    {"link_hop_cycles", &Target::link_hop_cycles, 0, 1e9},
+    {"link_bytes_per_second", &Target::link_bytes_per_second, 1e6, 1e15},
 };
 
 Target mk1() {
@@ -69,10 +73,15 @@ Target mk1() {
           .row_cycles = 2,
           .multiplexer_lead = 52,
           .host_latency_cycles = 14096,
-          .host_bytes_per_second = 32e9};
+          .host_bytes_per_second = 32e9,
+          .global_sync_cycles = 600,
+          .link_latency_cycles = 237,
+          .link_hop_cycles = 256,
+          .link_bytes_per_second = 80e9};
 }
 
-Target mk2_family(std::string name, double clock_hz, double host_bytes_per_second) {
+Target mk2_family(std::string name, double clock_hz, double host_bytes_per_second,
+                  double link_bytes_per_second) {
   Target target = with_clock(mk1(), clock_hz);
   target.name = std::move(name);
   target.tiles = 1472;
@@ -84,13 +93,14 @@ Target mk2_family(std::string name, double clock_hz, double host_bytes_per_secon
   target.sync_cycles = 150;
   target.exchange_latency = 24;
   target.host_bytes_per_second = host_bytes_per_second;
+  target.link_bytes_per_second = link_bytes_per_second;
   return target;
 }
 
 const std::vector<Target>& presets() {
-  static const std::vector<Target> all = {mk1(), mk2_family("mk2", 1.33e9, 32e9),
-                                          mk2_family("bow", 1.85e9, 32e9),
-                                          mk2_family("c600", 1.5e9, 16e9)};
+  static const std::vector<Target> all = {mk1(), mk2_family("mk2", 1.33e9, 32e9, 80e9),
+                                          mk2_family("bow", 1.85e9, 32e9, 80e9),
+                                          mk2_family("c600", 1.5e9, 16e9, 31.25e9)};
   return all;
 }
 
@@ -150,7 +160,6 @@ double TargetField::get(const Target& target) const {
 }
 
 void TargetField::check(double value) const {
-  if (min == max && value != min) fail("{} is {}, but only {} is supported", name, value, min);
   if (!(value >= min && value <= max)) {
     fail("{} is {}, but must be from {} to {}", name, value, min, max);
   }
@@ -187,9 +196,17 @@ std::vector<std::string> target_presets() {
 }
 
 Target with_clock(Target target, double clock_hz) {
-  const double host_seconds = target.host_latency_cycles / target.clock_hz;
+  const double old_hz = target.clock_hz;
   find_target_field("clock_hz")->set(target, clock_hz);
-  find_target_field("host_latency_cycles")->set(target, std::round(host_seconds * clock_hz));
+  for (const char* name : {"host_latency_cycles", "link_latency_cycles", "link_hop_cycles"}) {
+    const TargetField& latency = *find_target_field(name);
+    latency.set(target, std::round(latency.get(target) / old_hz * clock_hz));
+  }
+  return target;
+}
+
+Target with_ipus(Target target, int64_t ipus) {
+  find_target_field("ipus")->set(target, static_cast<double>(ipus));
   return target;
 }
 

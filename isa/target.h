@@ -9,7 +9,8 @@ namespace ipusim {
 
 /// What the instruction set can name.
 inline constexpr uint32_t kAddressLimit = 1u << 21;
-inline constexpr int kMaxTiles = 16383;
+inline constexpr int kMaxTiles = 16383;  ///< on one chip
+inline constexpr int kMaxIpus = 64;
 inline constexpr int kTilesPerSupertile = 4;
 
 /// Every hardware number. The compiler and the simulator both obey it.
@@ -45,7 +46,17 @@ struct Target {
   int host_latency_cycles = 0;
   double host_bytes_per_second = 0;  ///< each way
 
+  // IPU-Links join the chips in a ring.
+  int global_sync_cycles = 0;
+  int link_latency_cycles = 0;       ///< between neighbours
+  int link_hop_cycles = 0;           ///< for each further hop
+  double link_bytes_per_second = 0;  ///< each way, between two neighbours
+
   uint32_t memory_end() const { return memory_base + tile_bytes; }
+
+  /// Tiles are numbered across the machine, chip by chip.
+  int total_tiles() const { return ipus * tiles; }
+  int ipu_of(int64_t tile) const { return static_cast<int>(tile / tiles); }
 
   bool operator==(const Target&) const = default;
 };
@@ -57,6 +68,9 @@ Target load_target(const std::string& name_or_path);
 
 /// Parses a target file's text. `source` names it in errors.
 Target parse_target(std::string_view json, const std::string& source);
+
+/// `target` with another number of chips.
+Target with_ipus(Target target, int64_t ipus);
 
 /// `target` with another tile count, and all that derives from it.
 Target with_tiles(Target target, int64_t tiles);

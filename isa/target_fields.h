@@ -30,7 +30,7 @@ std::span<const TargetField> target_fields();
 const TargetField* find_target_field(std::string_view name);
 const Target* find_target_preset(std::string_view name);
 
-/// `target` with another clock. The host link keeps its latency in seconds.
+/// `target` with another clock. The host link and the IPU-Links keep their latencies in seconds.
 Target with_clock(Target target, double clock_hz);
 
 }  // namespace ipusim

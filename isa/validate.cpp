@@ -1,5 +1,6 @@
 // The checks that make an executable safe to load, wherever it came from.
 #include <algorithm>
+#include <tuple>
 
 #include "isa/executable.h"
 #include "isa/instruction.h"
@@ -160,6 +161,80 @@ void check_interface(const Executable& executable) {
   }
 }
 
+/// One end of a link copy.
+struct LinkEnd {
+  uint32_t tile = 0;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  bool is_written = false;
+};
+
+void check_link_end(const Executable& executable, const LinkEnd& side) {
+  check_index(side.tile, executable.tiles.size(), "tile");
+  const Target& target = executable.target;
+  if (side.begin % sizeof(uint32_t) != 0 || side.begin < target.memory_base ||
+      side.end > target.memory_end()) {
+    fail("the words from {:#x} to {:#x} on tile {} are misaligned or outside memory", side.begin,
+         side.end, side.tile);
+  }
+}
+
+/// `ends` holds no empty ones.
+void check_link_overlaps(std::vector<LinkEnd> ends) {
+  std::ranges::sort(ends, {}, [](const LinkEnd& side) { return std::tie(side.tile, side.begin); });
+  uint64_t used_to = 0;
+  uint64_t written_to = 0;
+  for (size_t i = 0; i < ends.size(); ++i) {
+    const LinkEnd& side = ends[i];
+    if (i > 0 && side.tile != ends[i - 1].tile) used_to = written_to = 0;
+    if (side.begin < (side.is_written ? used_to : written_to)) {
+      fail("one copy writes {:#x} on tile {}, and another reads or writes it", side.begin,
+           side.tile);
+    }
+    used_to = std::max(used_to, side.end);
+    if (side.is_written) written_to = side.end;
+  }
+}
+
+void check_link_transfer(const Executable& executable, const LinkTransfer& transfer,
+                         std::span<const uint64_t> code_ends) {
+  const Target& target = executable.target;
+  std::vector<LinkEnd> ends;
+  for (const LinkCopy& copy : transfer.copies) {
+    const uint64_t bytes = uint64_t{copy.words} * sizeof(uint32_t);
+    const LinkEnd from{copy.from_tile, copy.from_address, copy.from_address + bytes, false};
+    const LinkEnd to{copy.to_tile, copy.to_address, copy.to_address + bytes, true};
+    check_link_end(executable, from);
+    check_link_end(executable, to);
+    if (target.ipu_of(from.tile) == target.ipu_of(to.tile)) {
+      fail("tiles {} and {} are both on IPU {}; use an exchange within a chip", from.tile, to.tile,
+           target.ipu_of(to.tile));
+    }
+    if (to.begin < code_ends[to.tile]) {
+      fail("it writes {:#x} on tile {}, whose code runs to {:#x}", to.begin, to.tile,
+           code_ends[to.tile]);
+    }
+    if (bytes > 0) ends.insert(ends.end(), {from, to});
+  }
+  check_link_overlaps(std::move(ends));
+}
+
+/// The tiles' segments have been checked.
+void check_link_transfers(const Executable& executable) {
+  std::vector<uint64_t> code_ends;
+  for (const TileImage& image : executable.tiles) {
+    uint64_t& end = code_ends.emplace_back();
+    for (const Segment& segment : image.segments) {
+      const Blob& blob = executable.blobs[segment.blob];
+      if (blob.is_code) end = segment.address + blob.bytes.size();
+    }
+  }
+  for (size_t index = 0; index < executable.link_transfers.size(); ++index) {
+    within([&] { return fmt::format("link transfer {}", index); },
+           [&] { check_link_transfer(executable, executable.link_transfers[index], code_ends); });
+  }
+}
+
 void check_step(const Executable& executable, const StepLabel& step) {
   if (step.kind > StepKind::Host) fail("its kind is unknown");
   if (step.op != StepLabel::kNoOp) check_index(step.op, executable.ops.size(), "op");
@@ -169,7 +244,7 @@ void check_step(const Executable& executable, const StepLabel& step) {
 }  // namespace
 
 void validate(const Executable& executable) {
-  const auto tiles = static_cast<size_t>(executable.target.tiles) * executable.target.ipus;
+  const auto tiles = static_cast<size_t>(executable.target.total_tiles());
   if (executable.tiles.size() != tiles) {
     fail("the program has {} tile images for {} tiles", executable.tiles.size(), tiles);
   }
@@ -178,6 +253,7 @@ void validate(const Executable& executable) {
     within([&] { return fmt::format("tile {}", tile); },
            [&] { check_tile(executable, executable.tiles[tile]); });
   }
+  check_link_transfers(executable);
   for (const StepLabel& step : executable.steps) {
     within([&] { return fmt::format("step '{}'", step.name); },
            [&] { check_step(executable, step); });
