@@ -135,8 +135,11 @@ std::optional<Folded> fold_reduction(const prim::Reduce& reduce, const Folded& x
   const int64_t row_bytes = element_count(result.shape) * size_of(result.dtype);
   HostTensor total{result, {rows.bytes.begin(), rows.bytes.begin() + row_bytes}};
   for (auto row = rows.bytes.begin() + row_bytes; row != rows.bytes.end(); row += row_bytes) {
-    total = host_elementwise(kSteps.at(static_cast<size_t>(reduce.op)),
-                             {total, {result, {row, row + row_bytes}}}, result);
+    std::optional<HostTensor> next =
+        host_elementwise(kSteps.at(static_cast<size_t>(reduce.op)),
+                         {total, {result, {row, row + row_bytes}}}, result);
+    if (!next) return {};
+    total = std::move(*next);
   }
   return Folded{std::make_shared<const HostTensor>(std::move(total)), result.shape};
 }
