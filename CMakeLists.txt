@@ -7,7 +7,7 @@ include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-foreach(folder support isa graph traces exchange codegen sim cli)
+foreach(folder support isa graph traces exchange codegen sim cli python)
   add_subdirectory(${folder})
 endforeach()
 

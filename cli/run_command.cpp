@@ -12,6 +12,7 @@
 #include "support/files.h"
 #include "support/npy.h"
 #include "support/text.h"
+#include "traces/engine_options.h"
 #include "traces/profile.h"
 #include "traces/summary.h"
 #include "traces/trace.h"
@@ -25,6 +26,7 @@ struct Destinations {
   std::vector<std::string> output_paths;  ///< one for each output, or none
   NamedTensors expected;
   std::optional<std::vector<int>> traced_tiles;
+  AutoReport auto_report;
 };
 
 struct Job {
@@ -47,6 +49,7 @@ Destinations plan_destinations(const Arguments& arguments, std::vector<std::stri
   if (flags.profile) paths.push_back(*flags.profile);
   if (flags.trace) paths.push_back(*flags.trace);
   check_output_files(arguments.source, paths);
+  plan.auto_report = read_engine_options();
 
   if (flags.expect_folder) plan.expected = read_expected(*flags.expect_folder, plan.outputs);
   if (!flags.trace_tiles) return plan;
@@ -128,12 +131,13 @@ RunResult simulate(const Arguments& arguments, Job& job) {
     }
   }
   ProgressLine progress;
-  const RunOptions options{.entry_point = entry.name,
-                           .max_cycles = arguments.run.max_cycles,
-                           .record_tiles = arguments.run.trace.has_value(),
-                           .on_progress = [&](int64_t cycle) {
-                             progress.show("simulating: cycle " + with_commas(cycle));
-                           }};
+  const RunOptions options{
+      .entry_point = entry.name,
+      .max_cycles = arguments.run.max_cycles,
+      .record_tiles = arguments.run.trace || job.destinations.auto_report.trace,
+      .on_progress = [&](int64_t cycle) {
+        progress.show("simulating: cycle " + with_commas(cycle));
+      }};
   return Device(job.program, arguments.run.device).run(std::move(job.inputs), options);
 }
 
@@ -156,6 +160,7 @@ void write_results(const RunFlags& flags, const Job& job, const RunResult& resul
   }
   if (flags.profile) write_text_file(*flags.profile, profile_json(*job.program, result.record));
   if (flags.trace) write_trace(*flags.trace, job, result.record);
+  write_auto_report(plan.auto_report, *job.program, result.record);
 }
 
 ExitStatus report_outputs(const Destinations& plan, const NamedTensors& outputs,

@@ -13,10 +13,6 @@ namespace {
 /// The most that one TLM transaction carries.
 constexpr int64_t kLargestTensorBytes = UINT32_MAX;
 
-bool same_kind(DType a, DType b) {
-  return is_float(a) == is_float(b) && (a == DType::Bool) == (b == DType::Bool);
-}
-
 DType storage_type(const HostMapping& mapping) {
   return mapping.device_dtype == DType::Bool ? DType::U32 : mapping.device_dtype;
 }
@@ -58,6 +54,10 @@ std::vector<uint32_t> streams_of(const EntryPoint& entry) {
 }
 
 }  // namespace
+
+bool same_kind(DType a, DType b) {
+  return is_float(a) == is_float(b) && (a == DType::Bool) == (b == DType::Bool);
+}
 
 HostTensor to_storage(const HostMapping& mapping, HostTensor tensor, std::string_view role) {
   const std::string what = fmt::format("{} '{}'", role, printable(mapping.name));

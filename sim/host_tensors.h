@@ -10,6 +10,9 @@
 
 namespace ipusim {
 
+/// Both floats, both integers or both bools: the host converts one to the other.
+bool same_kind(DType a, DType b);
+
 /// Checks the user's tensor against `mapping`, and converts it to what tiles hold.
 /// `role`, "input" or "variable", is for errors.
 HostTensor to_storage(const HostMapping& mapping, HostTensor tensor, std::string_view role);

@@ -17,6 +17,7 @@ MAY_USE = {
     "codegen": ["graph/", "isa/", "traces/", "exchange/"],
     "sim": ["isa/", "exchange/", "traces/"],
     "cli": ["isa/", "graph/", "traces/", "exchange/", "codegen/", "sim/"],
+    "python": ["isa/", "graph/", "traces/", "exchange/", "codegen/", "sim/", "cli/"],
 }
 
 

@@ -1,0 +1,112 @@
+#include <utility>
+
+#include "python/binding/classes.h"
+#include "python/binding/gil.h"
+#include "sim/device.h"
+#include "traces/engine_options.h"
+#include "traces/profile.h"
+#include "traces/summary.h"
+
+namespace ipusim::python {
+namespace {
+
+struct Record {
+  std::shared_ptr<const Executable> executable;
+  RunRecord run;
+};
+
+/// None gives 0, which C++ takes for the default.
+template <typename Integer>
+Integer read_positive(nb::handle given, std::string_view what) {
+  if (given.is_none()) return 0;
+  constexpr std::string_view kWanted = "a positive integer or None";
+  const auto number = read<Integer>(given, what, kWanted);
+  if (number < 1) refuse(given, what, kWanted);
+  return number;
+}
+
+/// The machine that a Python Device holds while it is open.
+class OpenDevice {
+ public:
+  OpenDevice(const SharedExecutable& program, nb::handle engine, nb::handle threads,
+             EngineOptions engine_options)
+      : executable_(program.executable), engine_options_(std::move(engine_options)) {
+    const DeviceOptions options{
+        read_choice<EngineKind>(engine, "engine",
+                                {{"fast", EngineKind::Fast}, {"reference", EngineKind::Reference}}),
+        read_positive<int>(threads, "threads")};
+    read_engine_options(engine_options_);  // a mistake shows before the first run
+    device_ = without_gil([&] { return std::make_unique<Device>(executable_, options); });
+  }
+
+  nb::tuple run(nb::handle raw_inputs, nb::handle max_cycles, nb::handle entry_point) {
+    const AutoReport report = read_engine_options(engine_options_);
+    const RunOptions options{
+        .entry_point =
+            entry_point.is_none() ? "" : read<std::string>(entry_point, "entry_point", "a name"),
+        .max_cycles = read_positive<int64_t>(max_cycles, "max_cycles"),
+        .record_tiles = report.trace,
+        .on_progress = [](int64_t) { check_for_interrupt(); }};
+    NamedTensors inputs = read_tensors(raw_inputs);
+    RunResult result = without_gil([&] {
+      RunResult done = device_->run(std::move(inputs), options);
+      write_auto_report(report, *executable_, done.record);
+      return done;
+    });
+    return nb::make_tuple(in_program_order(std::move(result.outputs)),
+                          Record{executable_, std::move(result.record)});
+  }
+
+  nb::tuple read_variable(nb::handle given_name) {
+    const std::string name = variable_name(given_name);
+    return to_raw(without_gil([&] { return device_->read_variable(name); }));
+  }
+
+  void write_variable(nb::handle given_name, nb::handle raw) {
+    const std::string name = variable_name(given_name);
+    HostTensor value = read_tensor(raw);
+    call_without_gil([&] { device_->write_variable(name, std::move(value)); });
+  }
+
+ private:
+  static std::string variable_name(nb::handle given) {
+    return read<std::string>(given, "a variable's name", "a string");
+  }
+
+  nb::list in_program_order(NamedTensors outputs) const {
+    nb::list ordered;
+    for (const Stream& stream : executable_->streams) {
+      if (stream.is_input) continue;
+      if (const auto output = outputs.extract(stream.mapping.name)) {
+        ordered.append(nb::make_tuple(to_str(output.key()), to_raw(std::move(output.mapped()))));
+      }
+    }
+    return ordered;
+  }
+
+  std::shared_ptr<const Executable> executable_;
+  EngineOptions engine_options_;
+  std::unique_ptr<Device> device_;
+};
+
+}  // namespace
+
+void bind_devices(nb::module_& module) {
+  nb::class_<Record>(module, "Record")
+      .def("cycles", [](const Record& self) { return self.run.cycles.total; })
+      .def("profile",
+           [](const Record& self) {
+             return to_str(without_gil([&] { return profile_json(*self.executable, self.run); }));
+           })
+      .def("summary",
+           [](const Record& self) { return to_str(run_summary(*self.executable, self.run)); });
+  const auto any = nb::arg().none();
+  nb::class_<OpenDevice>(module, "Device")
+      .def(nb::init<const SharedExecutable&, nb::handle, nb::handle, EngineOptions>(), nb::arg(),
+           any, any, nb::arg())
+      .def("run", &OpenDevice::run, nb::arg(), any, any)
+      .def("read_variable", &OpenDevice::read_variable, any)
+      .def("write_variable", &OpenDevice::write_variable, any, nb::arg());
+}
+
+}  // namespace ipusim::python

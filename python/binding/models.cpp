@@ -1,0 +1,80 @@
+#include "codegen/compile.h"
+#include "graph/ops/registry.h"
+#include "python/binding/classes.h"
+#include "python/binding/gil.h"
+#include "python/binding/import_options.h"
+#include "support/files.h"
+#include "support/log.h"
+
+namespace ipusim::python {
+namespace {
+
+onnx::Model parse(std::span<const std::byte> file, const std::string& what) {
+  if (is_executable_file(file)) fail("{} is compiled already; use ipusim.load", what);
+  return onnx::Model::parse({reinterpret_cast<const char*>(file.data()), file.size()}, what);
+}
+
+onnx::Model read_model(const nb::bytes& encoded) {
+  const std::string path = read_path(encoded);
+  return without_gil([&] { return parse(read_file(path), path); });
+}
+
+onnx::Model parse_model(const nb::bytes& file) {
+  const auto bytes = std::as_bytes(std::span(file.c_str(), file.size()));
+  return without_gil([&] { return parse(bytes, "the data"); });
+}
+
+nb::object declared_shape(const onnx::InputInfo& input) {
+  if (!input.shape) return nb::none();
+  nb::list sizes;
+  for (const onnx::Dimension& dimension : *input.shape) {
+    if (dimension.size || dimension.symbol.empty()) {
+      sizes.append(dimension.size);
+    } else {
+      sizes.append(to_str(dimension.symbol));
+    }
+  }
+  return sizes;
+}
+
+nb::list inputs(const onnx::Model& model) {
+  nb::list rows;
+  for (const onnx::InputInfo& input : model.inputs()) {
+    rows.append(nb::make_tuple(to_str(input.name), to_str(to_string(input.dtype)),
+                               declared_shape(input), input.fixes_shape));
+  }
+  return rows;
+}
+
+nb::dict infer_types(const onnx::Model& model, nb::handle given) {
+  const onnx::ImportOptions options = read_import_options(given, model);
+  nb::dict types;
+  for (const auto& [name, type] : without_gil([&] { return onnx::infer_types(model, options); })) {
+    types[to_str(name)] = to_raw(type);
+  }
+  return types;
+}
+
+SharedExecutable compile_model(const onnx::Model& model, const Target& target, nb::handle given) {
+  const onnx::ImportOptions options = read_import_options(given, model);
+  configure_logging();
+  return {without_gil([&] {
+    const auto progress = [](std::string_view, double) { check_for_interrupt(); };
+    return std::make_shared<const Executable>(
+        compile(onnx::import_model(model, options), target, progress));
+  })};
+}
+
+}  // namespace
+
+void bind_models(nb::module_& module) {
+  nb::class_<onnx::Model>(module, "Model")
+      .def("inputs", inputs)
+      .def("infer_types", infer_types)
+      .def("compile", compile_model);
+  module.def("read_model", read_model);
+  module.def("parse_model", parse_model);
+  module.def("supported_ops", onnx::supported_ops);
+}
+
+}  // namespace ipusim::python

@@ -1,0 +1,102 @@
+#include "traces/engine_options.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "support/error.h"
+#include "support/files.h"
+#include "support/log.h"
+#include "support/text.h"
+#include "traces/profile.h"
+#include "traces/trace.h"
+
+namespace ipusim {
+namespace {
+
+constexpr const char* kVariable = "POPLAR_ENGINE_OPTIONS";
+
+/// The starts of names that only steer Poplar's own profiler and debugger.
+constexpr std::array<std::string_view, 11> kIgnored{"autoReport.executionProfileProgramRunCount",
+                                                    "autoReport.outputArchive",
+                                                    "autoReport.outputDebugInfo",
+                                                    "autoReport.outputLoweredVars",
+                                                    "autoReport.outputSerializedGraph",
+                                                    "autoReport.streamAtEachRun",
+                                                    "debug.allowOutOfMemory",
+                                                    "debug.computeInstrumentationLevel",
+                                                    "debug.instrument",
+                                                    "debug.retainDebugInformation",
+                                                    "profiler."};
+
+EngineOptions options_in_environment() {
+  const char* text = std::getenv(kVariable);
+  if (text == nullptr || *text == '\0') return {};
+  const auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!json.is_object()) {
+    fail(R"({} must be a JSON object, such as {{"autoReport.all": "true"}}, but it is {})",
+         kVariable, printable(text));
+  }
+  EngineOptions options;
+  for (const auto& [name, value] : json.items()) {
+    options[name] = value.is_string() ? value.get<std::string>() : value.dump();
+  }
+  return options;
+}
+
+bool take_switch(EngineOptions& options, const std::string& name, bool otherwise) {
+  const auto option = options.extract(name);
+  if (!option) return otherwise;
+  const std::string value = to_lower(option.mapped());
+  if (value != "true" && value != "false") {
+    fail("the engine option {} is '{}'; use true or false", name, printable(option.mapped()));
+  }
+  return value == "true";
+}
+
+void ignore_or_refuse(const std::string& name) {
+  if (std::ranges::none_of(kIgnored, [&](auto start) { return name.starts_with(start); })) {
+    fail(
+        "the engine option '{}' is not supported; those that take effect are autoReport.all, "
+        "autoReport.directory, autoReport.outputGraphProfile and autoReport.outputExecutionProfile",
+        printable(name));
+  }
+  log(LogModule::Poputil, LogLevel::Info,
+      fmt::format("Ignoring the engine option {}: it changes no result or cycle count.", name));
+}
+
+}  // namespace
+
+AutoReport read_engine_options(const EngineOptions& given) {
+  EngineOptions options = options_in_environment();
+  options.insert(given.begin(), given.end());
+
+  AutoReport report;
+  const bool all = take_switch(options, "autoReport.all", false);
+  report.trace = take_switch(options, "autoReport.outputExecutionProfile", all);
+  report.profile = take_switch(options, "autoReport.outputGraphProfile", all) || report.trace;
+  const auto directory = options.extract("autoReport.directory");
+  if (directory && !directory.mapped().empty()) report.directory = directory.mapped();
+  for (const auto& [name, value] : options) ignore_or_refuse(name);
+
+  try {
+    if (report.profile) check_writable_folder(report.directory);
+  } catch (const Error& error) {
+    fail("autoReport.directory: {}", error.what());
+  }
+  return report;
+}
+
+void write_auto_report(const AutoReport& report, const Executable& executable,
+                       const RunRecord& record) {
+  if (report.profile) {
+    write_text_file(report.directory + "/profile.json", profile_json(executable, record));
+  }
+  if (report.trace) {
+    write_text_file(report.directory + "/trace.json",
+                    trace_json(executable.target, record, sample_tiles(record)));
+  }
+}
+
+}  // namespace ipusim

@@ -1,0 +1,28 @@
+// Poplar's engine options, which every front end takes. docs/traces.md lists them.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "isa/executable.h"
+#include "traces/run_record.h"
+
+namespace ipusim {
+
+using EngineOptions = std::map<std::string, std::string>;
+
+/// The files that the `autoReport` options ask for after each run.
+struct AutoReport {
+  std::string directory = ".";
+  bool profile = false;
+  bool trace = false;  ///< the run must keep its slices
+};
+
+/// Reads `given`, and over them POPLAR_ENGINE_OPTIONS as it is now. Throws Error for an option
+/// that it does not know, and for a directory that cannot be written.
+AutoReport read_engine_options(const EngineOptions& given = {});
+
+void write_auto_report(const AutoReport& report, const Executable& executable,
+                       const RunRecord& record);
+
+}  // namespace ipusim
