@@ -47,6 +47,9 @@ enum class ElementwiseOp : uint8_t {
   // Of integers. The distance is taken modulo 32.
   ShiftLeft,
   ShiftRight,  ///< signed types keep their sign
+
+  /// Its first operand, but the gradient goes to the second. Simplifying removes it.
+  Surrogate,
 };
 
 }  // namespace ipusim

@@ -89,6 +89,7 @@ constexpr std::array kRules{
     Row{ShiftRight,
         {"shift_right", 2, kIntegers, nullptr,
          [](const WideInt* x) { return x[0] >> (x[1] & 31); }}},
+    Row{Surrogate, {"surrogate", 2, kFloats}},
 };
 
 }  // namespace

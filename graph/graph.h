@@ -35,6 +35,12 @@ struct Node {
   bool is() const {
     return (std::holds_alternative<Kinds>(primitive) || ...);
   }
+  /// Its result is its first operand: it matters only to gradients.
+  bool passes_through() const {
+    const auto* elementwise = std::get_if<prim::Elementwise>(&primitive);
+    return elementwise != nullptr ? elementwise->op == ElementwiseOp::Surrogate
+                                  : is<prim::Identity>();
+  }
   bool opens_scope() const { return is<prim::LoopBegin, prim::IfBegin, prim::Else>(); }
   bool closes_scope() const { return is<prim::LoopEnd, prim::Else, prim::IfEnd>(); }
   /// It steers the program, and may have no results.

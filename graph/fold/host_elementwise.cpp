@@ -115,6 +115,7 @@ std::optional<HostTensor> host_elementwise(ElementwiseOp op,
   const bool floats = is_float(first.type.dtype);
   if (op == Cast) return host_cast(first, result);
   if (op == BitCast) return HostTensor{result, first.bytes};
+  if (op == Surrogate) return first;
   if (op == Where) return host_where(operands);
   if (floats && (op == Neg || op == Abs)) return change_signs(op, first);
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "graph/conv_shape.h"
+#include "graph/ops/conv_hints.h"
 #include "graph/ops/registry.h"
 #include "graph/shapes.h"
 #include "support/arithmetic.h"
@@ -34,7 +35,6 @@ class AxisList {
   int64_t taken_ = 0;
 };
 
-/// A hint has one value for each convolution, or one for them all.
 template <typename Value>
 void apply_hint(const std::string& option, const std::vector<Value>& values,
                 std::vector<ConvOperands>& convs) {
@@ -81,9 +81,7 @@ std::vector<ConvOperands> read_convs(OpCall& node, const GraphBuilder& b, int64_
     conv.params.pad_upper = pads.take(axes);
     conv.params.options = node.conv_options();
   }
-  apply_hint("availableMemoryProportion", node.reals("__available_memory"), convs);
-  apply_hint("partialsType", node.texts("__partials_type"), convs);
-  apply_hint("enableConvDithering", node.ints("__enable_conv_dithering"), convs);
+  apply_conv_hints(node, convs);
   return convs;
 }
 
@@ -185,6 +183,12 @@ std::vector<ValueId> multi_conv(OpCall& node, GraphBuilder& b) {
 }
 
 }  // namespace
+
+void apply_conv_hints(OpCall& node, std::vector<ConvOperands>& convs) {
+  apply_hint("availableMemoryProportion", node.reals("__available_memory"), convs);
+  apply_hint("partialsType", node.texts("__partials_type"), convs);
+  apply_hint("enableConvDithering", node.ints("__enable_conv_dithering"), convs);
+}
 
 std::vector<OpDefinition> convolution_ops() {
   return {

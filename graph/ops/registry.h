@@ -18,12 +18,15 @@ std::string qualified_name(std::string_view domain, std::string_view type);
 std::string supported_ops();
 
 // The families, one in each file of this folder.
+std::vector<OpDefinition> activation_ops();
 std::vector<OpDefinition> constant_ops();
 std::vector<OpDefinition> convolution_ops();
 std::vector<OpDefinition> elementwise_ops();
 std::vector<OpDefinition> indexing_ops();
 std::vector<OpDefinition> position_ops();
 std::vector<OpDefinition> random_ops();
+std::vector<OpDefinition> loss_ops();
+std::vector<OpDefinition> matmul_ops();
 std::vector<OpDefinition> reduction_ops();
 std::vector<OpDefinition> selection_ops();
 std::vector<OpDefinition> slicing_ops();

@@ -24,6 +24,17 @@ std::vector<ValueId> top_k(OpCall& node, GraphBuilder& b) {
   return {values, b.cast(indices, DType::I64)};
 }
 
+/// It is always stable.
+std::vector<ValueId> sort(OpCall& node, GraphBuilder& b) {
+  using enum prim::Select::Kind;
+  const ValueId x = node.input(0);
+  const int axis = normalize_axis(node.integer("axis", -1), b.rank(x));
+  node.ignore("stable");
+  const prim::Select all{node.flag("descending", false) ? Largest : Smallest, b.shape(x)[axis]};
+  const auto [values, indices] = b.select(x, axis, all);
+  return {values, indices};
+}
+
 /// An index is the row-major offset within the reduced axes.
 std::vector<ValueId> reduce_median(OpCall& node, GraphBuilder& b) {
   const ValueId x = node.input(0);
@@ -46,8 +57,13 @@ std::vector<ValueId> reduce_median(OpCall& node, GraphBuilder& b) {
 
 std::vector<OpDefinition> selection_ops() {
   return {
-      {&kOnnx, "TopK", top_k, {1}},
-      {&kGraphcore, "ReduceMedian", reduce_median},
+      {&kOnnx, "TopK", top_k, {1}, "floats and integers; a constant k; NaN is the largest value"},
+      {&kGraphcore,
+       "ReduceMedian",
+       reduce_median,
+       {},
+       "floats and integers; the lower middle value"},
+      {&kGraphcore, "Sort", sort, {}, "floats and integers; stable; NaN is the largest value"},
   };
 }
 

@@ -67,7 +67,7 @@ Graph fold_constants(const Graph& graph) {
           builder.name(entry->second, value->name);
           return {builder.broadcast(entry->second, value->shape)};
         }
-        if (node.is<prim::Identity>()) return inputs;
+        if (node.passes_through()) return {inputs.front()};
         const std::vector<TensorType> types = result_types(graph, node);
         if (!computes_nothing(graph, node)) return builder.add_node(node.primitive, inputs, types);
         std::vector<ValueId> empty;
