@@ -101,7 +101,7 @@ std::vector<OpDefinition> activation_ops() {
       {&kOnnx, "Softplus", float_function<softplus>, {}, kFloats},
       {&kOnnx, "Swish", float_op<swish>, {}, kFloats},
       {&kOnnx, "Tanh", float_function<tanh>, {}, kFloats},
-      {&kGraphcore, "Gelu", float_function<gelu_tanh>, {}, "floats; the tanh approximation"},
+      {&kGraphcore, "Gelu", float_function<gelu_tanh>, {}, "Floats; the tanh approximation."},
       {&kGraphcore, "GeluErf", float_function<gelu_erf>, {}, kFloats},
       {&kGraphcore, "Swish", float_op<swish>, {}, kFloats},
   };

@@ -192,8 +192,8 @@ void apply_conv_hints(OpCall& node, std::vector<ConvOperands>& convs) {
 
 std::vector<OpDefinition> convolution_ops() {
   return {
-      {&kOnnx, "Conv", conv},
-      {&kGraphcore, "MultiConv", multi_conv},
+      {&kOnnx, "Conv", conv, {}, "Floats; any number of field axes."},
+      {&kGraphcore, "MultiConv", multi_conv, {}, "Floats; any number of field axes."},
   };
 }
 

@@ -11,9 +11,9 @@
 namespace ipusim::onnx {
 
 // For OpDefinition::limits.
-inline constexpr std::string_view kFloats = "floats";
-inline constexpr std::string_view kNumbers = "floats and integers";
-inline constexpr std::string_view kAnyType = "any type";
+inline constexpr std::string_view kFloats = "Floats.";
+inline constexpr std::string_view kNumbers = "Floats and integers.";
+inline constexpr std::string_view kAnyType = "Any type.";
 
 inline Expr number_input(OpCall& node, GraphBuilder& b, int index) {
   const Expr x{&b, node.input(index)};

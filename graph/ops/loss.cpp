@@ -151,7 +151,7 @@ std::vector<ValueId> cross_entropy(OpCall& node, GraphBuilder& b) {
 }
 
 constexpr std::string_view kLabelled =
-    "floats; a label that is no class is an error, unless ignored";
+    "Floats; a label that is no class is an error, unless ignored.";
 
 }  // namespace
 
@@ -159,8 +159,12 @@ std::vector<OpDefinition> loss_ops() {
   return {
       {&kOnnx, "NegativeLogLikelihoodLoss", negative_log_likelihood, {}, kLabelled},
       {&kOnnx, "SoftmaxCrossEntropyLoss", cross_entropy, {}, kLabelled},
-      {&kGraphcore, "IdentityLoss", identity_loss, {}, "floats and integers, whose mean truncates"},
-      {&kGraphcore, "L1", l1_loss, {}, "floats; integers with a whole lambda"},
+      {&kGraphcore,
+       "IdentityLoss",
+       identity_loss,
+       {},
+       "Floats and integers, whose mean truncates."},
+      {&kGraphcore, "L1", l1_loss, {}, "Floats; integers with a whole lambda."},
       {&kGraphcore, "Nll", nll_loss, {}, kLabelled},
   };
 }

@@ -170,8 +170,8 @@ std::vector<ValueId> gemm(OpCall& node, GraphBuilder& b) {
 
 std::vector<OpDefinition> matmul_ops() {
   return {
-      {&kOnnx, "Gemm", gemm, {}, "floats on the AMP unit; integers slowly, with whole factors"},
-      {&kOnnx, "MatMul", mat_mul, {}, "floats on the AMP unit; integers slowly"},
+      {&kOnnx, "Gemm", gemm, {}, "Floats on the AMP unit; integers slowly, with whole factors."},
+      {&kOnnx, "MatMul", mat_mul, {}, "Floats on the AMP unit; integers slowly."},
   };
 }
 

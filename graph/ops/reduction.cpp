@@ -112,10 +112,10 @@ std::vector<ValueId> cumulative_sum(OpCall& node, GraphBuilder& b) {
   return {sums.to(x.dtype()).id};
 }
 
-constexpr std::string_view kReducing = "floats and integers; constant axes";
-constexpr std::string_view kThroughF32 = "floats, and integers by way of f32; constant axes";
-constexpr std::string_view kOrdering = "any type; constant axes";
-constexpr std::string_view kIndexing = "floats and integers; NaN is the largest value";
+constexpr std::string_view kReducing = "Floats and integers; constant axes.";
+constexpr std::string_view kThroughF32 = "Floats, and integers by way of f32; constant axes.";
+constexpr std::string_view kOrdering = "Any type; constant axes.";
+constexpr std::string_view kIndexing = "Floats and integers; NaN is the largest value.";
 
 }  // namespace
 
@@ -123,7 +123,7 @@ std::vector<OpDefinition> reduction_ops() {
   return {
       {&kOnnx, "ArgMax", index_of_extreme<prim::Select::Kind::Largest>, {}, kIndexing},
       {&kOnnx, "ArgMin", index_of_extreme<prim::Select::Kind::Smallest>, {}, kIndexing},
-      {&kOnnx, "CumSum", cumulative_sum, {1}, "floats and integers; a constant axis"},
+      {&kOnnx, "CumSum", cumulative_sum, {1}, "Floats and integers; a constant axis."},
       {&kOnnx, "ReduceL1", reduction<l1_norm>, {1}, kReducing},
       {&kOnnx, "ReduceL2", reduction<l2_norm>, {1}, kThroughF32},
       {&kOnnx, "ReduceLogSum", reduction<log_sum>, {1}, kThroughF32},

@@ -57,13 +57,13 @@ std::vector<ValueId> reduce_median(OpCall& node, GraphBuilder& b) {
 
 std::vector<OpDefinition> selection_ops() {
   return {
-      {&kOnnx, "TopK", top_k, {1}, "floats and integers; a constant k; NaN is the largest value"},
+      {&kOnnx, "TopK", top_k, {1}, "Floats and integers; a constant k; NaN is the largest value."},
       {&kGraphcore,
        "ReduceMedian",
        reduce_median,
        {},
-       "floats and integers; the lower middle value"},
-      {&kGraphcore, "Sort", sort, {}, "floats and integers; stable; NaN is the largest value"},
+       "Floats and integers; the lower middle value."},
+      {&kGraphcore, "Sort", sort, {}, "Floats and integers; stable; NaN is the largest value."},
   };
 }
 

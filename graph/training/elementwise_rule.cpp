@@ -55,6 +55,8 @@ Term operand_gradient(Op op, const Backward& node, int index) {
       return 0;
     case Op::Where:
       return only_if(x(0), index == 1);
+    case Op::Surrogate:
+      return index == 1 ? g : Term(0);
     default:
       fail("{} has no gradient", elementwise_rule(op).name);
   }
