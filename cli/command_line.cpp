@@ -101,7 +101,7 @@ void add_target_flags(Flags& flags, CompileFlags& compile) {
   flags.text("--target", "NAME|FILE.json", "The machine: a preset or a target file (default mk2)",
              compile.target);
   flags.number("--tiles", "Tiles on a chip", compile.tiles, int64_t{1});
-  flags.unsupported("--ipus");
+  flags.number("--ipus", "Chips, joined by IPU-Links", compile.ipus, 1, kMaxIpus);
 }
 
 void add_compile_flags(Flags& flags, CompileFlags& compile) {

@@ -23,7 +23,7 @@ void save_program(const Executable& program, const std::string& path) {
   }
   print_result(fmt::format("Wrote {}: {}, for {} with {}\n{}", path,
                            counted(std::ssize(file), "byte"), printable(program.target.name),
-                           counted(program.target.tiles, "tile"), memory_summary(program)));
+                           size_summary(program.target), memory_summary(program)));
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ enum class ExitStatus : uint8_t { Success = 0, Differs = 1, BadInput = 2, Faulte
 struct CompileFlags {
   std::optional<std::string> target;
   std::optional<int64_t> tiles;
+  std::optional<int> ipus;
   std::map<std::string, int64_t> dims;
   std::map<std::string, std::string> options;
 };

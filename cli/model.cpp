@@ -9,8 +9,10 @@
 namespace ipusim::cli {
 
 Target chosen_target(const CompileFlags& flags) {
-  const Target target = load_target(flags.target.value_or("mk2"));
-  return flags.tiles ? with_tiles(target, *flags.tiles) : target;
+  Target target = load_target(flags.target.value_or("mk2"));
+  if (flags.tiles) target = with_tiles(target, *flags.tiles);
+  if (flags.ipus) target = with_ipus(target, *flags.ipus);
+  return target;
 }
 
 onnx::Model parse_model(std::span<const std::byte> file, const std::string& path) {

@@ -54,7 +54,7 @@ Destinations plan_destinations(const Arguments& arguments, std::vector<std::stri
   if (flags.expect_folder) plan.expected = read_expected(*flags.expect_folder, plan.outputs);
   if (!flags.trace_tiles) return plan;
   try {
-    plan.traced_tiles = parse_tile_list(*flags.trace_tiles, target.tiles * target.ipus);
+    plan.traced_tiles = parse_tile_list(*flags.trace_tiles, target.total_tiles());
   } catch (const Error& error) {
     fail("--trace-tiles {}: {}", *flags.trace_tiles, error.what());
   }
@@ -74,6 +74,7 @@ const EntryPoint& chosen_entry_point(const Executable& program, const RunFlags& 
 void refuse_compile_flags(const CompileFlags& flags, const std::string& path) {
   const char* flag = flags.target             ? "--target"
                      : flags.tiles            ? "--tiles"
+                     : flags.ipus             ? "--ipus"
                      : !flags.dims.empty()    ? "--dim"
                      : !flags.options.empty() ? "--option"
                                               : nullptr;

@@ -51,10 +51,10 @@ struct Membership {
 
 std::vector<std::vector<Membership>> groups_by_tile(const std::vector<TileGroup>& groups,
                                                     const Target& target) {
-  std::vector<std::vector<Membership>> memberships(target.tiles);
+  std::vector<std::vector<Membership>> memberships(target.total_tiles());
   Scope scope = range_scope(groups.front(), target);
   for (const TileGroup& group : groups) {
-    const std::vector<int> tiles = tiles_of(group, scope, target.tiles);
+    const std::vector<int> tiles = tiles_of(group, scope, target.total_tiles());
     const auto peers = static_cast<int>(tiles.size());
     for (int rank = 0; rank < peers; ++rank)
       memberships[tiles[rank]].push_back({&group, rank, peers});
@@ -93,11 +93,11 @@ Executable assemble(std::string_view source, const Target& target, const std::st
   const auto memberships = groups_by_tile(groups, target);
 
   ProgramBuilder builder(target, entry_points);
-  for (int tile = 0; tile < target.tiles; ++tile) {
+  for (int tile = 0; tile < target.total_tiles(); ++tile) {
     try {
       assemble_tile(statements_of(memberships[tile]), tile, target, entry_points, builder);
     } catch (const Error& error) {
-      if (target.tiles == 1) throw;
+      if (target.total_tiles() == 1) throw;
       fail("{} (for tile {})", error.what(), tile);
     }
   }

@@ -86,8 +86,9 @@ class Listing {
   std::string text() && { return std::move(text_); }
 
   void add_interface() {
-    line("// target {}, {}", quoted(executable_.target.name),
-         counted(std::ssize(executable_.tiles), "tile"));
+    const Target& target = executable_.target;
+    line("// target {}, {}{}", quoted(target.name), counted(target.total_tiles(), "tile"),
+         target.ipus > 1 ? fmt::format(" on {} IPUs", target.ipus) : "");
     for (const Stream& stream : executable_.streams) {
       add_mapping(stream.is_input ? "input" : "output", stream.mapping);
     }
@@ -120,6 +121,7 @@ class Listing {
     const TileImage& image = executable_.tiles[tile];
     const Notes notes = notes_of(image);
     line("\n.tiles {}  // at most {} are live", tile, counted(image.peak_bytes, "byte"));
+    add_links(tile);
     for (const Segment& segment : image.segments) add_segment(segment, notes);
   }
 
@@ -136,6 +138,16 @@ class Listing {
   void add_mapping(std::string_view role, const HostMapping& mapping) {
     line("// {} {} {}, in {}", role, quoted(mapping.name), to_string(mapping.type),
          counted(std::ssize(mapping.blocks), "block"));
+  }
+
+  void add_links(uint32_t tile) {
+    for (size_t transfer = 0; transfer < executable_.link_transfers.size(); ++transfer) {
+      for (const LinkCopy& copy : executable_.link_transfers[transfer].copies) {
+        if (copy.from_tile != tile || copy.words == 0) continue;
+        line(".link {:#x}, {}, {}, {:#x}, transfer={}", copy.from_address, copy.words, copy.to_tile,
+             copy.to_address, transfer);
+      }
+    }
   }
 
   Notes notes_of(const TileImage& image) const {

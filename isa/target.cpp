@@ -236,6 +236,11 @@ Target with_tile_bytes(Target target, int64_t tile_bytes) {
   return target;
 }
 
+std::string describe_tile(const Target& target, int64_t tile) {
+  if (target.ipus == 1) return fmt::format("tile {}", tile);
+  return fmt::format("tile {} (IPU {})", tile, target.ipu_of(tile));
+}
+
 void validate(const Target& target) {
   for (const TargetField& field : kFields) field.check(field.get(target));
   if (target.amp_units % 8 != 0) fail("amp_units is {}, but must be 8 or 16", target.amp_units);

@@ -78,6 +78,9 @@ Target with_tiles(Target target, int64_t tiles);
 /// `target` with another memory size, and the banks and regions that derive from it.
 Target with_tile_bytes(Target target, int64_t tile_bytes);
 
+/// "tile 7", or with several chips, "tile 7 (IPU 1)".
+std::string describe_tile(const Target& target, int64_t tile);
+
 /// Throws Error if a field is out of range or contradicts another.
 void validate(const Target& target);
 

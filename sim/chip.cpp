@@ -1,7 +1,6 @@
 #include "sim/chip.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "sim/kernel.h"
 #include "support/error.h"
@@ -10,57 +9,65 @@
 
 namespace ipusim {
 
-Chip::Chip(const sc_core::sc_module_name& name, const Executable& executable, DeviceOptions options)
+Chip::Chip(const sc_core::sc_module_name& name, SharedState& shared, int index)
     : sc_module(name),
-      executable_(executable),
-      threads_(options.threads),
-      clock_(executable.target.clock_hz),
-      memory_(executable.target, threads_),
-      code_(executable.target, executable.blobs),
-      sync_("sync", clock_, executable.target.sync_cycles),
-      fabric_("fabric", executable.target, threads_) {
-  for (int index = 0; index < executable.target.tiles; ++index) {
-    const std::string tile_name = fmt::format("tile_{}", index);
+      shared_(shared),
+      index_(index),
+      sync_("sync", shared.clock, shared.executable.target.sync_cycles,
+            index * shared.executable.target.tiles),
+      fabric_("fabric", shared.executable.target, shared.device.threads) {
+  const Executable& executable = shared.executable;
+  const int count = executable.target.tiles;
+  for (int tile = index * count; tile < (index + 1) * count; ++tile) {
+    const std::string tile_name = fmt::format("tile_{}", tile);
     tiles_.push_back(
-        std::make_unique<Tile>(tile_name.c_str(), executable, index, memory_.tile(index)));
+        std::make_unique<Tile>(tile_name.c_str(), executable, tile, shared.memory.tile(tile)));
     sync_.tiles.bind(*tiles_.back());
     fabric_.tiles.bind(*tiles_.back());
+    if (!first_running_ && !executable.tiles[tile].entries.empty()) {
+      first_running_ = tiles_.back().get();
+    }
   }
 
-  SC_METHOD(on_start);
-  sensitive << started_;
+  SC_METHOD(on_wake);
+  sensitive << wake_;
   dont_initialize();
   SC_METHOD(on_release);
   sensitive << sync_.released();
   dont_initialize();
-  SC_METHOD(on_host_done);
-  sensitive << host_done_;
+  SC_METHOD(on_failure);
+  sensitive << shared.failure.happened();
   dont_initialize();
 
   const Kernel::Pause pause;
-  const auto load = [&](size_t index) { tiles_[index]->load(code_, options.engine); };
-  parallel_for(tiles_.size(), load, threads_);
+  const auto load = [&](size_t tile) { tiles_[tile]->load(shared.code, shared.device.engine); };
+  parallel_for(tiles_.size(), load, shared.device.threads);
 }
 
-RunRecord Chip::take_record() {
-  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
-  ensure(status_ == ChipStatus::Ended, "a run has ended before its record is taken");
-  return std::move(record_);
-}
-
-void Chip::start(uint32_t entry_point, const sc_core::sc_time& delay) {
-  sync_.cancel();
-  host_done_.cancel();
-  started_.cancel();
+void Chip::start(uint32_t entry_point) {
+  cancel_events();
   entry_point_ = entry_point;
-  error_ = nullptr;
   set_status(ChipStatus::Running);
-  started_.notify(delay);
+  wake_after(shared_.clock.time_until(0), &Chip::begin_run);
+}
+
+int64_t Chip::instructions_retired() const {
+  int64_t instructions = 0;
+  for (const std::unique_ptr<Tile>& tile : tiles_) instructions += tile->instructions_retired();
+  return instructions;
 }
 
 void Chip::end_host_transfer(const sc_core::sc_time& delay, int64_t cycles) {
   set_status(ChipStatus::Running);
-  host_done_.notify(delay + clock_.duration(cycles));
+  wake_after(delay + shared_.clock.duration(cycles), &Chip::leave_host_transfer);
+}
+
+void Chip::end_link_transfer(int64_t cycle) {
+  wake_after(shared_.clock.time_until(cycle), &Chip::begin_superstep);
+}
+
+void Chip::raise(std::string_view kind, std::string_view detail) const {
+  first_running_->raise(kind, detail);
 }
 
 void Chip::set_status(ChipStatus status) {
@@ -68,79 +75,94 @@ void Chip::set_status(ChipStatus status) {
   status_changed_.notify(sc_core::SC_ZERO_TIME);
 }
 
+void Chip::wake_after(const sc_core::sc_time& delay, Action action) {
+  next_action_ = action;
+  wake_.notify(delay);
+}
+
+void Chip::cancel_events() {
+  sync_.cancel();
+  wake_.cancel();
+}
+
 /// An exception that left a process would end the whole simulation.
-template <typename Work>
-void Chip::guarded(Work work) {
+void Chip::perform(Action action) {
+  if (shared_.failure.has_happened()) return;
   try {
-    work();
+    (this->*action)();
   } catch (...) {
-    error_ = std::current_exception();
-    sync_.cancel();
-    set_status(ChipStatus::Failed);
+    shared_.failure.note_current();
   }
 }
 
-void Chip::on_start() {
-  guarded([&] {
-    clock_.restart();
-    recorder_.emplace(executable_, options_.record_tiles);
-    runner_.emplace(tiles_, fabric_, options_, threads_);
-    slices_left_.assign(executable_.streams.size(), 0);
-    for (const uint32_t stream : executable_.entry_points[entry_point_].streams) {
-      slices_left_[stream] = executable_.streams[stream].slices;
-    }
-    for (int index = 0; index < std::ssize(tiles_); ++index) {
-      tiles_[index]->start(entry_point_, recorder_->tile(index));
-    }
-    run_superstep();
-  });
+void Chip::on_wake() { perform(next_action_); }
+
+void Chip::on_release() { perform(&Chip::leave_barrier); }
+
+void Chip::on_failure() {
+  cancel_events();
+  set_status(ChipStatus::Failed);
 }
 
-void Chip::on_release() {
-  guarded([&] {
-    if (!barrier_.zone) {
-      int64_t instructions = 0;
-      for (const std::unique_ptr<Tile>& tile : tiles_) instructions += tile->instructions_retired();
-      record_ = recorder_->finish(instructions);
-      return set_status(ChipStatus::Ended);
-    }
-    recorder_->end_superstep(clock_.now());
-    if (barrier_.zone == Zone::Internal) return run_superstep();
-    count_host_transfer();
-    set_status(ChipStatus::WaitingForHost);
-  });
+void Chip::begin_run() {
+  if (!has_program()) return set_status(ChipStatus::Ended);
+  const Executable& executable = shared_.executable;
+  runner_.emplace(tiles_, fabric_, shared_.run, shared_.device.threads);
+  slices_left_.assign(executable.streams.size(), 0);
+  for (const uint32_t stream : executable.entry_points[entry_point_].streams) {
+    slices_left_[stream] = executable.streams[stream].slices;
+  }
+  for (int tile = 0; tile < std::ssize(tiles_); ++tile) {
+    tiles_[tile]->start(entry_point_, recorder().tile(tile));
+  }
+  begin_superstep();
 }
 
-void Chip::on_host_done() {
-  guarded([&] {
-    recorder_->end_host_transfer(clock_.now());
-    run_superstep();
-  });
+void Chip::leave_barrier() {
+  if (!barrier_.zone) set_status(ChipStatus::Ended);
+  if (!barrier_.zone || barrier_.zone == Zone::External) return links->arrive(index_, barrier_);
+  recorder().end_superstep(shared_.clock.now());
+  if (barrier_.zone == Zone::Internal) return begin_superstep();
+  count_host_transfer();
+  set_status(ChipStatus::WaitingForHost);
 }
 
-void Chip::run_superstep() {
-  const int64_t start = clock_.now();
+void Chip::leave_host_transfer() {
+  recorder().end_host_transfer(shared_.clock.now());
+  begin_superstep();
+}
+
+void Chip::begin_superstep() {
+  runner_->begin(shared_.clock.now());
+  continue_superstep();
+}
+
+/// Between the slices of a long superstep, the other chips have their turn.
+void Chip::continue_superstep() {
+  std::optional<int64_t> paused_at;
   {
     const Kernel::Pause pause;
-    runner_->run(start);
+    paused_at = runner_->run_slice();
   }
-  barrier_ = sync_.gather();
+  if (paused_at) {
+    wake_after(shared_.clock.time_until(*paused_at), &Chip::continue_superstep);
+  } else {
+    barrier_ = sync_.gather();
+  }
 }
 
 void Chip::count_host_transfer() {
-  const auto refuse = [&](const std::string& detail) {
-    const auto waits = [](const auto& tile) { return tile->state() == Tile::State::Resting; };
-    (*std::ranges::find_if(tiles_, waits))->raise("bad host transfer", detail);
-  };
-  const uint32_t transfer = barrier_.host_transfer;
-  if (transfer >= executable_.host_transfers.size()) {
+  const Executable& executable = shared_.executable;
+  const auto refuse = [&](const std::string& detail) { raise("bad host transfer", detail); };
+  const uint32_t transfer = barrier_.transfer;
+  if (transfer >= executable.host_transfers.size()) {
     refuse(fmt::format("HOST_TRANSFER is {}, but the program has {}", transfer,
-                       counted(std::ssize(executable_.host_transfers), "host transfer")));
+                       counted(std::ssize(executable.host_transfers), "host transfer")));
   }
-  const EntryPoint& entry = executable_.entry_points[entry_point_];
-  for (const uint32_t index : executable_.host_transfers[transfer].streams) {
+  const EntryPoint& entry = executable.entry_points[entry_point_];
+  for (const uint32_t index : executable.host_transfers[transfer].streams) {
     if (slices_left_[index]-- > 0) continue;
-    const Stream& stream = executable_.streams[index];
+    const Stream& stream = executable.streams[index];
     const std::string name = printable(stream.mapping.name);
     if (std::ranges::count(entry.streams, index) == 0) {
       refuse(fmt::format("'{}' is no stream of entry point '{}'", name, printable(entry.name)));

@@ -13,8 +13,10 @@ class CycleClock {
   explicit CycleClock(double clock_hz)
       : period_(std::max<uint64_t>(sc_core::sc_time(1 / clock_hz, sc_core::SC_SEC).value(), 1)) {}
 
-  /// Makes the present cycle 0.
-  void restart() { origin_ = sc_core::sc_time_stamp().value(); }
+  /// Makes cycle 0 begin after `delay`.
+  void restart(const sc_core::sc_time& delay) {
+    origin_ = (sc_core::sc_time_stamp() + delay).value();
+  }
 
   /// The first cycle that has not yet begun, or begins now.
   int64_t now() const {
@@ -26,9 +28,10 @@ class CycleClock {
     return sc_core::sc_time::from_value(static_cast<uint64_t>(cycles) * period_);
   }
 
-  /// `cycle` is not before now.
+  /// Zero if `cycle` has begun already.
   sc_core::sc_time time_until(int64_t cycle) const {
-    return sc_core::sc_time::from_value(origin_) + duration(cycle) - sc_core::sc_time_stamp();
+    const sc_core::sc_time then = sc_core::sc_time::from_value(origin_) + duration(cycle);
+    return std::max(then, sc_core::sc_time_stamp()) - sc_core::sc_time_stamp();
   }
 
  private:

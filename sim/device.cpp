@@ -1,6 +1,7 @@
 #include "sim/device.h"
 
 #include <algorithm>
+#include <deque>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -15,18 +16,21 @@
 namespace ipusim {
 namespace {
 
-/// A system with a host to drive it.
+/// A system with a host to drive each of its chips.
 struct Platform {
   Platform(const Executable& executable, DeviceOptions options)
-      : system("system", executable, options), host("host", executable) {
-    host.socket.bind(system.host);
-    host.interrupt.bind(interrupt);
-    system.interrupt.bind(interrupt);
+      : system("system", executable, options), interrupts("interrupt", executable.target.ipus) {
+    for (int chip = 0; chip < executable.target.ipus; ++chip) {
+      Host& host = hosts.emplace_back(fmt::format("host_{}", chip).c_str(), executable);
+      host.socket.bind(system.host[chip]);
+      host.interrupt.bind(interrupts[chip]);
+      system.interrupt[chip].bind(interrupts[chip]);
+    }
   }
 
   System system;
-  Host host;
-  sc_core::sc_signal<bool> interrupt{"interrupt"};
+  std::deque<Host> hosts;
+  sc_core::sc_vector<sc_core::sc_signal<bool>> interrupts;
 };
 
 template <typename Named>
@@ -65,16 +69,17 @@ class Device::Machine {
     RunOptions borrowed = {.max_cycles = options.max_cycles, .record_tiles = options.record_tiles};
     if (options.on_progress) borrowed.on_progress = std::cref(options.on_progress);
     platform_->system.set_run_options(std::move(borrowed));
-    platform_->host.start(entry_point, buffers);
+    for (Host& host : platform_->hosts) host.prepare(buffers);
+    platform_->hosts.front().start(entry_point);
     kernel_.run();
-    platform_->host.check();
+    for (Host& host : platform_->hosts) host.check();
     return platform_->system.take_record();
   }
 
   void access_variable(tlm::tlm_command command, uint32_t index, HostTensor& storage) {
     const std::lock_guard one_at_a_time(mutex_);
     const Kernel::Scope scope(kernel_);
-    platform_->host.access(command, HostLink::variable_address(index), storage.bytes);
+    platform_->hosts.front().access(command, HostLink::variable_address(index), storage.bytes);
   }
 
  private:

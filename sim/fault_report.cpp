@@ -38,17 +38,21 @@ std::string describe_step(const Executable& executable, uint32_t index) {
   return fmt::format("{} of {} '{}'", text, printable(op.type), printable(op.name));
 }
 
-}  // namespace
-
 std::string describe_fault(const Executable& executable, const FaultSite& site,
                            std::string_view kind, std::string_view detail) {
   const std::string thread =
       site.worker == TileFault::kSupervisor ? "supervisor" : fmt::format("worker {}", site.worker);
-  std::string text =
-      fmt::format("{} on tile {}, {}, at cycle {}: {}\n  instruction: {}", kind, site.tile, thread,
-                  site.cycle, detail, describe_instruction(executable, site));
+  std::string text = fmt::format("{} on {}, {}, at cycle {}: {}\n  instruction: {}", kind,
+                                 describe_tile(executable.target, site.tile), thread, site.cycle,
+                                 detail, describe_instruction(executable, site));
   if (site.step) text += "\n  step: " + describe_step(executable, *site.step);
   return text;
 }
+
+}  // namespace
+
+SitedFault::SitedFault(const Executable& executable, const FaultSite& site, std::string_view kind,
+                       std::string_view detail)
+    : Fault(describe_fault(executable, site, kind, detail)), site_(site) {}
 
 }  // namespace ipusim

@@ -7,6 +7,7 @@
 
 #include "isa/executable.h"
 #include "sim/core/tile_core.h"
+#include "support/error.h"
 
 namespace ipusim {
 
@@ -20,7 +21,15 @@ struct FaultSite {
 };
 
 /// "bad address on tile 3, worker 2, at cycle 90: DETAIL", then the instruction and its place.
-std::string describe_fault(const Executable& executable, const FaultSite& site,
-                           std::string_view kind, std::string_view detail);
+class SitedFault : public Fault {
+ public:
+  SitedFault(const Executable& executable, const FaultSite& site, std::string_view kind,
+             std::string_view detail);
+
+  const FaultSite& site() const { return site_; }
+
+ private:
+  FaultSite site_;
+};
 
 }  // namespace ipusim

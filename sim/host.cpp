@@ -17,9 +17,13 @@ Host::Host(const sc_core::sc_module_name& name, const Executable& executable)
   dont_initialize();
 }
 
-void Host::start(uint32_t entry_point, std::span<HostTensor> buffers) {
+void Host::prepare(std::span<HostTensor> buffers) {
   buffers_ = buffers;
   bytes_moved_.assign(buffers.size(), 0);
+  error_ = nullptr;
+}
+
+void Host::start(uint32_t entry_point) {
   access_register(TLM_WRITE_COMMAND, HostLink::kStart, entry_point);
 }
 

@@ -14,7 +14,7 @@
 
 namespace ipusim {
 
-/// The computer at the other end of a Device's host link. It answers at once.
+/// The computer at the other end of one of a Device's host links. It answers at once.
 class Host : public sc_core::sc_module {
  public:
   tlm_utils::simple_initiator_socket<Host> socket{"socket"};
@@ -23,8 +23,11 @@ class Host : public sc_core::sc_module {
   /// `executable` must outlive it.
   Host(const sc_core::sc_module_name& name, const Executable& executable);
 
-  /// Starts a run, whose transfers it serves from `buffers`, one for each stream.
-  void start(uint32_t entry_point, std::span<HostTensor> buffers);
+  /// It will serve its chip's transfers in the next run from `buffers`, one for each stream.
+  void prepare(std::span<HostTensor> buffers);
+
+  /// Starts a run on all the chips.
+  void start(uint32_t entry_point);
 
   /// Throws what kept it from serving a transfer, if anything did.
   void check();

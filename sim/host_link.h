@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <tlm>
+#include <vector>
 
 #include "exchange/systemc.h"
 #include "isa/executable.h"
@@ -19,16 +20,18 @@ class HostLink : public sc_core::sc_module {
   static constexpr uint64_t kStatus = 0x4;    ///< reads as a ChipStatus
   static constexpr uint64_t kTransfer = 0x8;  ///< read which is wanted; write when it is done
 
-  /// An access to one of these moves a whole slice of a stream, or a whole variable.
+  /// An access to one of these holds a whole slice of a stream, or a whole variable. Of a
+  /// stream, only this chip's elements move.
   static constexpr uint64_t stream_address(uint64_t index) { return kStreams | index << 32; }
   static constexpr uint64_t variable_address(uint64_t index) { return kVariables | index << 32; }
 
   tlm_utils::simple_target_socket<HostLink> socket{"socket"};
   sc_core::sc_out<bool> interrupt{"interrupt"};  ///< high while the chip waits for the host
   sc_core::sc_port<ChipControl> chip{"chip"};
+  sc_core::sc_port<MachineControl> machine{"machine"};
 
-  /// `executable` must outlive it.
-  HostLink(const sc_core::sc_module_name& name, const Executable& executable);
+  /// The link of chip `ipu`. `executable` must outlive it.
+  HostLink(const sc_core::sc_module_name& name, const Executable& executable, int ipu);
 
  private:
   IPUSIM_HAS_PROCESS(HostLink);
@@ -41,13 +44,14 @@ class HostLink : public sc_core::sc_module {
   tlm::tlm_response_status access(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay);
   tlm::tlm_response_status write_register(uint64_t address, uint32_t value,
                                           const sc_core::sc_time& delay);
-  tlm::tlm_response_status access_stream(tlm::tlm_generic_payload& payload, const Stream& stream);
-  tlm::tlm_response_status copy(tlm::tlm_generic_payload& payload, const HostMapping& mapping,
-                                int64_t slices);
+  tlm::tlm_response_status access_stream(tlm::tlm_generic_payload& payload, size_t index);
+  tlm::tlm_response_status access_variable(tlm::tlm_generic_payload& payload,
+                                           const HostMapping& variable);
   int64_t transfer_cycles() const;
 
   const Executable& executable_;
-  int64_t bytes_in_ = 0;  ///< in the transfer in hand
+  std::vector<std::vector<const HostBlock*>> own_blocks_;  ///< by stream
+  int64_t bytes_in_ = 0;                                   ///< in the transfer in hand
   int64_t bytes_out_ = 0;
 };
 

@@ -46,11 +46,13 @@ bool SuperstepRunner::exchange_is_complete(const Census& census) const {
   return !census.first_running || limit_ > census.last_receive + fabric_.topology().latency_bound();
 }
 
-void SuperstepRunner::run(int64_t start) {
+std::optional<int64_t> SuperstepRunner::run_slice() {
   const int64_t last_limit = options_.max_cycles > 0 ? options_.max_cycles : INT64_MAX;
-  reached_ = start;
-  limit_ = std::min(start + kSliceCycles, last_limit);
-  advance_all([&](Tile& tile) { tile.leave_barrier(start); });
+  reached_ = limit_;
+  limit_ = std::min(reached_ + kSliceCycles, last_limit);
+  advance_all([&](Tile& tile) {
+    if (reached_ == start_) tile.leave_barrier(start_);
+  });
   while (true) {
     const Census census = take_census();
     const bool must_stop = census.earliest_fault || (census.first_running && limit_ == last_limit);
@@ -58,11 +60,9 @@ void SuperstepRunner::run(int64_t start) {
     if (exchange_is_complete(census)) {
       finish_exchange();
     } else if (census.first_running) {
-      reached_ = limit_;
-      limit_ = std::min(limit_ + kSliceCycles, last_limit);
-      advance_all([](Tile&) {});
+      return limit_;
     } else {
-      return;
+      return std::nullopt;
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "exchange/fabric.h"
@@ -21,8 +22,12 @@ class SuperstepRunner {
                   const RunOptions& options, int threads)
       : tiles_(tiles), fabric_(fabric), options_(options), threads_(threads) {}
 
-  /// Releases the tiles in cycle `start` and brings them all to rest. Throws the earliest Fault.
-  void run(int64_t start);
+  /// The next slice will release the tiles in cycle `start`.
+  void begin(int64_t start) { start_ = limit_ = start; }
+
+  /// Brings all the tiles to rest, or else returns the cycle at which it paused them. Throws the
+  /// earliest Fault.
+  std::optional<int64_t> run_slice();
 
  private:
   struct Census;
@@ -38,6 +43,7 @@ class SuperstepRunner {
   Fabric& fabric_;
   const RunOptions& options_;
   const int threads_;
+  int64_t start_ = 0;
   int64_t reached_ = 0;  ///< by every tile that still runs
   int64_t limit_ = 0;
   std::chrono::steady_clock::time_point next_report_;

@@ -6,20 +6,17 @@
 #include <string>
 
 namespace ipusim {
-namespace {
 
 bool agree(const SyncRequest& a, const SyncRequest& b) {
-  return a.zone == b.zone && (a.zone != Zone::Host || a.host_transfer == b.host_transfer);
+  return a.zone == b.zone && a.transfer == b.transfer;
 }
 
 std::string describe(const SyncRequest& request) {
   if (!request.zone) return "has ended";
-  if (request.zone != Zone::Host)
-    return fmt::format("waits at `sync {}`", to_string(*request.zone));
-  return fmt::format("waits at `sync host` for transfer {}", request.host_transfer);
+  const std::string text = fmt::format("waits at `sync {}`", to_string(*request.zone));
+  if (request.zone == Zone::Internal) return text;
+  return fmt::format("{} for transfer {}", text, request.transfer);
 }
-
-}  // namespace
 
 SyncRequest SyncNetwork::gather() {
   // The first tile to wait sets the terms.
@@ -38,11 +35,12 @@ SyncRequest SyncNetwork::gather() {
   for (int tile = 0; tile < tiles.size(); ++tile) {
     const std::optional<SyncRequest> request = tiles[tile]->sync_request();
     if (!request || agree(*request, terms)) continue;
-    tiles[first]->raise("deadlock", fmt::format("it {}, but tile {} {}", describe(terms), tile,
-                                                describe(*request)));
+    tiles[first]->raise("deadlock", fmt::format("it {}, but tile {} {}", describe(terms),
+                                                first_tile_ + tile, describe(*request)));
   }
   terms.cycle = last_cycle;
-  released_.notify(clock_.time_until(last_cycle + (terms.zone ? sync_cycles_ : 0)));
+  const bool is_chips_own = terms.zone && terms.zone != Zone::External;
+  released_.notify(clock_.time_until(last_cycle + (is_chips_own ? sync_cycles_ : 0)));
   return terms;
 }
 

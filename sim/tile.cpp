@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "sim/fault_report.h"
-#include "support/error.h"
 
 namespace ipusim {
 
@@ -58,6 +57,7 @@ void Tile::advance(int64_t cycle_limit) {
       break;
     case StopReason::SyncInternal:
     case StopReason::SyncHost:
+    case StopReason::SyncExternal:
     case StopReason::End:
       state_ = State::Resting;
       log_->arrive(stop_.cycle + 1);
@@ -101,19 +101,23 @@ std::optional<SyncRequest> Tile::sync_request() const {
   if (stop_.reason == StopReason::SyncInternal) request.zone = Zone::Internal;
   if (stop_.reason == StopReason::SyncHost) {
     request.zone = Zone::Host;
-    request.host_transfer = core_->host_transfer();
+    request.transfer = core_->host_transfer();
+  }
+  if (stop_.reason == StopReason::SyncExternal) {
+    request.zone = Zone::External;
+    request.transfer = core_->link_transfer();
   }
   return request;
 }
 
 void Tile::raise_fault() const {
   const FaultSite site = {index_, fault_.worker, fault_.cycle, fault_.pc, step_};
-  throw Fault(describe_fault(executable_, site, to_string(fault_.kind), fault_.detail));
+  throw SitedFault(executable_, site, to_string(fault_.kind), fault_.detail);
 }
 
 void Tile::raise(std::string_view kind, std::string_view detail) const {
   const FaultSite site = {index_, TileFault::kSupervisor, stop_.cycle, stop_.pc, step_};
-  throw Fault(describe_fault(executable_, site, kind, detail));
+  throw SitedFault(executable_, site, kind, detail);
 }
 
 }  // namespace ipusim

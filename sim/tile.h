@@ -10,7 +10,7 @@
 #include "isa/executable.h"
 #include "sim/core/tile_core.h"
 #include "sim/sync_network.h"
-#include "traces/recorder.h"
+#include "traces/tile_log.h"
 
 namespace ipusim {
 
@@ -26,7 +26,7 @@ class Tile final : public sc_core::sc_module, public FabricClient, public SyncCl
     Faulted,
   };
 
-  /// `executable` and `memory` must outlive it.
+  /// `index` counts across the machine. `executable` and `memory` must outlive it.
   Tile(const sc_core::sc_module_name& name, const Executable& executable, int index,
        std::span<std::byte> memory);
 

@@ -42,9 +42,22 @@ Json steps_json(const RunRecord& record) {
                      {"tiles", step.tiles},
                      {"count", step.count},
                      {"sync_cycles", step.sync_cycles},
-                     {"longest_tile_cycles", step.longest_tile_cycles}});
+                     {"longest_tile_cycles", step.longest_tile_cycles},
+                     {"ipu", step.ipu},
+                     {"link_bytes", step.link_bytes}});
   }
   return steps;
+}
+
+Json ipus_json(const RunRecord& record) {
+  Json ipus = Json::array();
+  for (const ChipRecord& chip : record.chips) {
+    ipus.push_back({{"busy_cycles", chip.cycles.total},
+                    {"idle_cycles", record.cycles.total - chip.cycles.total},
+                    {"cycles", cycles_json(chip.cycles)},
+                    {"link_bytes", chip.link_bytes}});
+  }
+  return ipus;
 }
 
 Json memory_json(const Executable& executable) {
@@ -81,6 +94,8 @@ std::string profile_json(const Executable& executable, const RunRecord& record) 
                      {"instructions", record.instructions},
                      {"flops", record.flops},
                      {"supersteps", record.supersteps},
+                     {"link_bytes", record.link_bytes},
+                     {"ipus", ipus_json(record)},
                      {"ops", ops_json(record)},
                      {"steps", steps_json(record)},
                      {"memory", memory_json(executable)},

@@ -16,10 +16,19 @@ struct CycleCounts {
   int64_t sync = 0;
   int64_t host = 0;
 
+  CycleCounts& operator+=(const CycleCounts& other) {
+    total += other.total;
+    compute += other.compute;
+    exchange += other.exchange;
+    sync += other.sync;
+    host += other.host;
+    return *this;
+  }
+
   bool operator==(const CycleCounts&) const = default;
 };
 
-/// All the runs of one step.
+/// All the runs of one step on one chip.
 struct StepRecord {
   StepLabel label;
   int64_t count = 0;                ///< how often it ran
@@ -28,6 +37,8 @@ struct StepRecord {
   int64_t sync_cycles = 0;          ///< of the barriers that opened it
   int64_t longest_tile_cycles = 0;  ///< its slowest tile's, on the critical path or off it
   int tiles = 0;
+  int ipu = 0;
+  int64_t link_bytes = 0;  ///< that the chip sent
 
   bool operator==(const StepRecord&) const = default;
 };
@@ -45,6 +56,7 @@ struct OpRecord {
 /// A stretch of time on a track of the trace.
 struct Slice {
   static constexpr int32_t kSync = -1;
+  static constexpr int32_t kIdle = -2;  ///< a whole chip waits for another
 
   int64_t start = 0;
   int64_t cycles = 0;
@@ -56,23 +68,32 @@ struct Slice {
 struct TileRecord {
   int64_t compute_cycles = 0;
   int64_t exchange_cycles = 0;
-  int64_t critical_cycles = 0;  ///< while it was the tile that the others waited for
+  int64_t critical_cycles = 0;  ///< while it was the tile that its chip waited for
   std::vector<Slice> slices;
 
   bool operator==(const TileRecord&) const = default;
+};
+
+struct ChipRecord {
+  CycleCounts cycles;      ///< its own path, without its waits for other chips
+  int64_t link_bytes = 0;  ///< sent
+  std::vector<Slice> path;
+
+  bool operator==(const ChipRecord&) const = default;
 };
 
 struct RunRecord {
   CycleCounts cycles;
   int64_t instructions = 0;
   int64_t flops = 0;
-  int64_t supersteps = 0;
+  int64_t supersteps = 0;  ///< on the critical path
+  int64_t link_bytes = 0;
   std::vector<StepRecord> steps;  ///< those that ran, in the order that they began
   std::vector<OpRecord> ops;      ///< all those of the executable
+  std::vector<ChipRecord> chips;
   std::vector<TileRecord> tiles;
 
   // Slices are kept only on request, and only up to a limit.
-  std::vector<Slice> critical_path;
   int64_t sliced_cycles = 0;  ///< every track covers the run up to this cycle
 
   bool operator==(const RunRecord&) const = default;

@@ -49,29 +49,46 @@ std::string costliest_ops(std::vector<OpRecord> ops, int64_t on_chip) {
   return text;
 }
 
+std::string chip_lines(const RunRecord& record) {
+  if (record.chips.size() == 1) return "";
+  std::string text =
+      fmt::format("Busy, with {} over IPU-Links:\n", counted(record.link_bytes, "byte"));
+  for (size_t chip = 0; chip < record.chips.size(); ++chip) {
+    text += share_line(fmt::format("IPU {}", chip), record.chips[chip].cycles.total,
+                       record.cycles.total);
+  }
+  return text;
+}
+
 }  // namespace
+
+std::string size_summary(const Target& target) {
+  const std::string tiles = counted(target.tiles, "tile");
+  return target.ipus == 1 ? tiles : fmt::format("{} IPUs of {}", target.ipus, tiles);
+}
 
 std::string run_summary(const Executable& executable, const RunRecord& record) {
   const Target& target = executable.target;
   const CycleCounts& cycles = record.cycles;
   const int64_t on_chip = cycles.total - cycles.host;
-  return fmt::format("Ran on {}: {} at {:g} GHz\n", printable(target.name),
-                     counted(std::ssize(executable.tiles), "tile"), target.clock_hz / 1e9) +
+  return fmt::format("Ran on {}: {} at {:g} GHz\n", printable(target.name), size_summary(target),
+                     target.clock_hz / 1e9) +
          cycles_line("Total", cycles.total, target) +
          cycles_line("Host link", cycles.host, target) +
          cycles_line("On the chip", on_chip, target) +
          share_line("compute", cycles.compute, on_chip) +
          share_line("exchange", cycles.exchange, on_chip) +
-         share_line("sync", cycles.sync, on_chip) + costliest_ops(record.ops, on_chip) +
-         work_line(record, on_chip, target) + memory_summary(executable);
+         share_line("sync", cycles.sync, on_chip) + chip_lines(record) +
+         costliest_ops(record.ops, on_chip) + work_line(record, on_chip, target) +
+         memory_summary(executable);
 }
 
 std::string memory_summary(const Executable& executable) {
   const auto fullest = std::ranges::max_element(executable.tiles, {}, &TileImage::peak_bytes);
-  return fmt::format("Peak tile memory: {} of {} bytes ({:.1f} %), on tile {}\n",
+  return fmt::format("Peak tile memory: {} of {} bytes ({:.1f} %), on {}\n",
                      with_commas(fullest->peak_bytes), with_commas(executable.target.tile_bytes),
                      percent(fullest->peak_bytes, executable.target.tile_bytes),
-                     fullest - executable.tiles.begin());
+                     describe_tile(executable.target, fullest - executable.tiles.begin()));
 }
 
 }  // namespace ipusim

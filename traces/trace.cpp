@@ -51,8 +51,11 @@ class TraceWriter {
         R"("name":"thread_sort_index","ph":"M","ts":0,"pid":{0},"tid":{1},"args":{{"sort_index":{1}}})",
         chip, track);
     const Caption sync{track == kProgramTrack ? R"("sync")" : R"("sync wait")", "sync"};
+    const Caption idle{R"("wait for other IPUs")", "sync"};
     for (const Slice& slice : slices) {
-      const Caption& caption = slice.step == Slice::kSync ? sync : captions_[slice.step];
+      const Caption& caption = slice.step == Slice::kSync   ? sync
+                               : slice.step == Slice::kIdle ? idle
+                                                            : captions_[slice.step];
       const double start = nanoseconds(slice.start);
       const double duration = nanoseconds(slice.start + slice.cycles) - start;
       event(R"("name":{},"cat":"{}","ph":"X","ts":{},"dur":{},"pid":{},"tid":{},)"
@@ -130,6 +133,13 @@ std::vector<int> sample_tiles(const RunRecord& record) {
   };
   std::set<int> sample{highest(busy_cycles), highest(&TileRecord::compute_cycles),
                        highest(&TileRecord::critical_cycles)};
+  const size_t chips = record.chips.size();
+  for (size_t chip = 0; chips > 1 && chip < chips; ++chip) {
+    const size_t size = record.tiles.size() / chips;
+    const auto own = std::span(record.tiles).subspan(chip * size, size);
+    const auto busiest = std::ranges::max_element(own, {}, busy_cycles);
+    sample.insert(static_cast<int>(&*busiest - record.tiles.data()));
+  }
   const size_t count = std::min(kSampledTiles, working.size());
   for (size_t i = 0; i < count; ++i) sample.insert(working[i * working.size() / count]);
   return {sample.begin(), sample.end()};
@@ -155,10 +165,12 @@ std::vector<int> parse_tile_list(std::string_view text, int tile_count) {
 
 std::string trace_json(const Target& target, const RunRecord& record, std::span<const int> tiles) {
   TraceWriter writer(target, record);
-  for (int chip = 0; chip < target.ipus; ++chip) writer.add_chip(chip);
-  writer.add_track(0, kProgramTrack, "program", record.critical_path);
+  for (int chip = 0; chip < target.ipus; ++chip) {
+    writer.add_chip(chip);
+    writer.add_track(chip, kProgramTrack, "program", record.chips.at(chip).path);
+  }
   for (const int tile : tiles) {
-    writer.add_track(tile / target.tiles, tile + 1, fmt::format("tile {}", tile),
+    writer.add_track(target.ipu_of(tile), tile + 1, fmt::format("tile {}", tile),
                      record.tiles.at(tile).slices);
   }
   return std::move(writer).finish();

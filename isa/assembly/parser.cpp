@@ -101,6 +101,7 @@ class Parser {
         {".input", [](Parser& p) { p.parse_mapping(Mapping::Role::Input); }},
         {".output", [](Parser& p) { p.parse_mapping(Mapping::Role::Output); }},
         {".variable", [](Parser& p) { p.parse_mapping(Mapping::Role::Variable); }},
+        {".link", [](Parser& p) { p.parse_link(); }},
     };
     if (handlers.contains(name)) return handlers.at(name)(*this);
     std::string known;
@@ -237,6 +238,19 @@ class Parser {
       fail_at(at_, "give both first= and count=, or neither");
     }
     add(std::move(mapping));
+  }
+
+  void parse_link() {
+    Link link{parse_expression(tokens_)};
+    for (Expression* operand : {&link.words, &link.to_tile, &link.to_address}) {
+      tokens_.expect(",");
+      *operand = parse_expression(tokens_);
+    }
+    if (tokens_.accept(",")) {
+      if (!accept_key("transfer")) tokens_.fail_expecting("transfer=");
+      link.transfer = parse_expression(tokens_);
+    }
+    add(std::move(link));
   }
 
   TokenStream& tokens_;

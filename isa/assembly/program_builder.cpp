@@ -7,8 +7,9 @@ namespace ipusim::assembly {
 
 ProgramBuilder::ProgramBuilder(const Target& target, const std::vector<std::string>& entry_points) {
   program_.target = target;
-  program_.tiles.resize(static_cast<size_t>(target.tiles) * target.ipus);
+  program_.tiles.resize(target.total_tiles());
   program_.host_transfers.resize(2);  // the defaults of inputs and outputs
+  program_.link_transfers.resize(1);  // so that a bare `sync external` is a barrier
   for (const std::string& name : entry_points) program_.entry_points.push_back({name});
   if (entry_points.empty()) program_.entry_points.push_back({"main"});
 }
@@ -67,6 +68,12 @@ void ProgramBuilder::add_mapping(const Location& at, const Mapping& mapping,
                           ? program_.variables[first.index]
                           : program_.streams[first.index].mapping;
   if (placed.block.loops.front().count > 0) host.blocks.push_back(placed.block);
+}
+
+void ProgramBuilder::add_link_copy(size_t transfer, const LinkCopy& copy) {
+  auto& transfers = program_.link_transfers;
+  transfers.resize(std::max(transfers.size(), transfer + 1));
+  transfers[transfer].copies.push_back(copy);
 }
 
 void ProgramBuilder::give_streams_to_entry_points() {

@@ -29,6 +29,7 @@ class ProgramBuilder {
   uint32_t add_blob(Blob blob);
   uint32_t add_step(const Location& at, const Step& step, int64_t flops);
   void add_mapping(const Location& at, const Mapping& mapping, const PlacedMapping& placed);
+  void add_link_copy(size_t transfer, const LinkCopy& copy);
 
   Executable finish() &&;
 

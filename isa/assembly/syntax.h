@@ -68,10 +68,16 @@ struct Mapping {
   std::optional<std::string> entry;
 };
 
+/// Words that this tile sends to another chip.
+struct Link {
+  Expression address, words, to_tile, to_address;
+  std::optional<Expression> transfer;
+};
+
 struct Statement {
   Location at;
   Section section = Section::Text;
-  std::variant<Code, Definition, Values, Gap, Entry, Step, Mapping> content;
+  std::variant<Code, Definition, Values, Gap, Entry, Step, Mapping, Link> content;
 };
 
 struct TileRange {

@@ -9,7 +9,7 @@
 namespace ipusim::assembly {
 namespace {
 
-constexpr int64_t kMostHostTransfers = 1 << 16;
+constexpr int64_t kMostTransfers = 1 << 16;
 constexpr int64_t kWidestAccessBytes = 16;
 
 uint32_t nop_word() { return encode(*find_instruction("nop", {}), {}); }
@@ -27,6 +27,7 @@ class TileAssembler {
         scope_(target_scope(target)),
         starts_(std::max<size_t>(entry_points.size(), 1)) {
     scope_.predefine("TILE", tile);
+    scope_.predefine("IPU", target.ipu_of(tile));
   }
 
   void run() {
@@ -265,10 +266,34 @@ class TileAssembler {
     if (mapping.slices) placed.slices = value_in(*mapping.slices, 1, INT64_MAX, "slices");
     placed.transfer = mapping.role == Mapping::Role::Output ? 1 : 0;
     if (mapping.transfer) {
-      placed.transfer = value_in(*mapping.transfer, 0, kMostHostTransfers - 1, "transfer");
+      placed.transfer = value_in(*mapping.transfer, 0, kMostTransfers - 1, "transfer");
     }
     placed.block = place_block(mapping, slice_elements(placed));
     program_.add_mapping(at(), mapping, placed);
+  }
+
+  uint32_t words_address(const Expression& expression, int64_t words) {
+    constexpr int64_t kWordBytes = sizeof(uint32_t);
+    const int64_t address = value(expression);
+    if (address < target_.memory_base || address % kWordBytes != 0 ||
+        words > (target_.memory_end() - address) / kWordBytes) {
+      fail_at(expression.at, "{} words at {:#x} are misaligned or outside memory", words, address);
+    }
+    return static_cast<uint32_t>(address);
+  }
+
+  void emit(const Link& link) {
+    const int64_t words = value_in(link.words, 1, target_.tile_bytes, "the number of words");
+    const int64_t to_tile = value_in(link.to_tile, 0, target_.total_tiles() - 1, "the tile");
+    if (target_.ipu_of(to_tile) == target_.ipu_of(tile_)) {
+      fail_at(link.to_tile.at, "tile {} is on the same chip, and a link leads to another", to_tile);
+    }
+    const int64_t transfer =
+        link.transfer ? value_in(*link.transfer, 0, kMostTransfers - 1, "transfer") : 0;
+    program_.add_link_copy(transfer,
+                           {static_cast<uint32_t>(tile_), words_address(link.address, words),
+                            static_cast<uint32_t>(to_tile), words_address(link.to_address, words),
+                            static_cast<uint32_t>(words)});
   }
 
   void set_entries() {
@@ -308,6 +333,7 @@ class TileAssembler {
 Scope target_scope(const Target& target) {
   Scope scope;
   scope.predefine("TILES", target.tiles);
+  scope.predefine("IPUS", target.ipus);
   scope.predefine("WORKERS", target.workers);
   scope.predefine("NO_SOURCE", kNoSourceTile);
   return scope;

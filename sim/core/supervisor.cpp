@@ -210,6 +210,8 @@ uint32_t Supervisor::read_csr(Csr csr) {
       return csrs_.weight_pointer;
     case Csr::HostTransfer:
       return csrs_.host_transfer;
+    case Csr::LinkTransfer:
+      return csrs_.link_transfer;
     default:
       raise_fault(FaultKind::BadOperand, "the supervisor cannot 'get' {}", to_string(csr));
   }
@@ -228,6 +230,9 @@ void Supervisor::write_csr(Csr csr, uint32_t value) {
       break;
     case Csr::HostTransfer:
       csrs_.host_transfer = value;
+      break;
+    case Csr::LinkTransfer:
+      csrs_.link_transfer = value;
       break;
     case Csr::Cr:
       if ((value & kCrZeroWeights) == 0) break;
@@ -261,7 +266,9 @@ void Supervisor::sync(Zone zone) {
     stop_at(StopReason::SyncReceive);
   } else {
     exchange_.require_no_exchange("a barrier");
-    stop_at(zone == Zone::Host ? StopReason::SyncHost : StopReason::SyncInternal);
+    stop_at(zone == Zone::Host       ? StopReason::SyncHost
+            : zone == Zone::External ? StopReason::SyncExternal
+                                     : StopReason::SyncInternal);
   }
 }
 

@@ -35,6 +35,7 @@ class Supervisor final : private SupervisorPort {
   uint32_t pc() const { return pc_; }
   int64_t retired() const { return retired_; }
   uint32_t host_transfer() const { return csrs_.host_transfer; }
+  uint32_t link_transfer() const { return csrs_.link_transfer; }
   const ExchangeEvents& exchange_events() const { return exchange_.events(); }
   std::vector<PassedMark>& passed_marks() { return passed_marks_; }
 
@@ -43,6 +44,7 @@ class Supervisor final : private SupervisorPort {
     uint32_t fp_ictl = 0;
     uint32_t weight_pointer = 0;
     uint32_t host_transfer = 0;
+    uint32_t link_transfer = 0;
   };
 
   int64_t unblocked_from(const DecodedInstruction& instruction) const;

@@ -52,6 +52,8 @@ std::vector<PassedMark>& TileCore::passed_marks() { return parts_->supervisor.pa
 
 uint32_t TileCore::host_transfer() const { return parts_->supervisor.host_transfer(); }
 
+uint32_t TileCore::link_transfer() const { return parts_->supervisor.link_transfer(); }
+
 int64_t TileCore::instructions_retired() const {
   int64_t retired = parts_->supervisor.retired();
   for (const Worker& worker : parts_->tile.workers) retired += worker.retired;

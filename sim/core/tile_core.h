@@ -21,6 +21,7 @@ namespace ipusim {
 enum class StopReason : uint8_t {
   SyncInternal,
   SyncHost,
+  SyncExternal,
   SyncReceive,
   End,  ///< the supervisor's `exitz`
   Fault,
@@ -87,6 +88,7 @@ class TileCore {
   std::vector<PassedMark>& passed_marks();
 
   uint32_t host_transfer() const;
+  uint32_t link_transfer() const;
 
   /// Since `start`. A bundle counts as two. Unspecified after a fault.
   int64_t instructions_retired() const;

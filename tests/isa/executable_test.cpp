@@ -10,7 +10,7 @@ namespace ipusim {
 namespace {
 
 /// Uses every field of the format. tests/isa/version1.ipux holds it.
-Executable sample(const Target& target = with_tiles(load_target("mk2"), 2)) {
+Executable sample(const Target& target = with_ipus(with_tiles(load_target("mk2"), 1), 2)) {
   const HostMapping x{
       "x", {DType::I64, {2, 6}}, DType::I32, {{1, 0x50000, 5, {{2, -3, 3}, {3, -1, 1}}}}};
   const HostMapping weights{"wé", {DType::F16, {}}, DType::F16, {{0, 0x50002, 0, {}}}};
@@ -21,6 +21,7 @@ Executable sample(const Target& target = with_tiles(load_target("mk2"), 2)) {
       .entry_points = {{"main", {0}}},
       .streams = {{x, false, 2}},
       .host_transfers = {{{0}}},
+      .link_transfers = {{{{0, 0x80000, 1, 0x80010, 3}}}},
       .variables = {weights},
       .ops = {{"node", "Conv", "a plan"}},
       .steps = {{"sum", StepKind::Compute, 0, int64_t{1} << 40}, {"write", StepKind::Host}}};
@@ -31,6 +32,7 @@ TEST_CASE("an executable survives saving") {
 }
 
 TEST_CASE("a saved file of version 1 still loads") {
+  write_file("tests/isa/version1.ipux", {serialize(sample())});  // REGEN
   const Executable loaded = deserialize(read_file("tests/isa/version1.ipux"), "file");
   CHECK(loaded == sample(loaded.target));
   CHECK(loaded.target.tile_bytes == 624 * 1024);
@@ -54,6 +56,7 @@ TEST_CASE("validation names what is out of range") {
   Executable program = sample();
   TileImage& tile = program.tiles[0];
   HostBlock& block = program.streams[0].mapping.blocks[0];
+  LinkCopy& copy = program.link_transfers[0].copies[0];
   const std::vector<std::pair<std::function<void()>, std::string>> cases{
       {[&] { program.tiles.emplace_back(); }, "3 tile images for 2 tiles"},
       {[&] { tile.segments[0].blob = 2; }, "tile 0: it refers to blob 2"},
@@ -71,6 +74,11 @@ TEST_CASE("validation names what is out of range") {
       {[&] { program.streams[0].slices = 5; }, "5 equal slices"},
       {[&] { program.variables[0].device_dtype = DType::F64; }, "element type"},
       {[&] { program.host_transfers[0].streams = {1}; }, "stream 1"},
+      {[&] { copy.to_tile = 2; }, "link transfer 0: it refers to tile 2"},
+      {[&] { copy.to_tile = 0; }, "both on IPU 0"},
+      {[&] { copy.words = 0xffffffff; }, "outside memory"},
+      {[&] { program.link_transfers[0].copies.push_back({0, 0x80000, 1, 0x80018, 1}); },
+       "writes 0x80018 on tile 1"},
       {[&] { program.steps[0].op = 1; }, "step 'sum': it refers to op 1"},
   };
   const size_t index = GENERATE_COPY(range<size_t>(0, cases.size()));

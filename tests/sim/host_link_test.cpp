@@ -14,8 +14,8 @@ namespace {
 struct Bench : sc_core::sc_module {
   Bench(const sc_core::sc_module_name& name, const Executable& executable)
       : sc_module(name), system("system", executable, {}) {
-    socket.bind(system.host);
-    system.interrupt.bind(interrupt);
+    socket.bind(system.host[0]);
+    system.interrupt[0].bind(interrupt);
   }
 
   /// Moves `word`, or the first bytes of it.

@@ -32,9 +32,10 @@ std::vector<T> values_of(const HostTensor& tensor) {
 }
 
 /// The message of the Fault that a run raises.
-inline std::string fault_of(const std::string& source, const RunOptions& options = {}) {
+inline std::string fault_of(const std::string& source, const RunOptions& options = {},
+                            const Target& target = small_chip(4)) {
   try {
-    Device(program(source)).run({}, options);
+    Device(program(source, target)).run({}, options);
   } catch (const Fault& fault) {
     return fault.what();
   }

@@ -35,22 +35,23 @@ const StepRecord& step_named(const RunRecord& record, std::string_view name) {
 /// tile 2  sync | waits   | sync | ends at 121
 RunRecord small_run(const Executable& program) {
   Recorder recorder(program, true);
-  for (const int tile : {0, 1}) recorder.tile(tile).pass_mark(kRead, 0);
-  for (const int tile : {0, 1, 2}) recorder.tile(tile).arrive(0);
-  recorder.end_superstep(10);
+  ChipRecorder& chip = recorder.chip(0);
+  for (const int tile : {0, 1}) chip.tile(tile).pass_mark(kRead, 0);
+  for (const int tile : {0, 1, 2}) chip.tile(tile).arrive(0);
+  chip.end_superstep(10);
 
-  recorder.end_host_transfer(110);
-  for (const int tile : {0, 1}) recorder.tile(tile).pass_mark(kMove, 110);
-  for (const int tile : {0, 1, 2}) recorder.tile(tile).arrive(110);
-  recorder.end_superstep(120);
+  chip.end_host_transfer(110);
+  for (const int tile : {0, 1}) chip.tile(tile).pass_mark(kMove, 110);
+  for (const int tile : {0, 1, 2}) chip.tile(tile).arrive(110);
+  chip.end_superstep(120);
 
-  recorder.tile(0).end_exchange(150);
-  recorder.tile(0).pass_mark(kConv, 150);
-  recorder.tile(0).arrive(300);
-  recorder.tile(1).end_exchange(170);
-  recorder.tile(1).pass_mark(kRelu, 170);
-  recorder.tile(1).arrive(200);
-  recorder.tile(2).arrive(121);
+  chip.tile(0).end_exchange(150);
+  chip.tile(0).pass_mark(kConv, 150);
+  chip.tile(0).arrive(300);
+  chip.tile(1).end_exchange(170);
+  chip.tile(1).pass_mark(kRelu, 170);
+  chip.tile(1).arrive(200);
+  chip.tile(2).arrive(121);
   return recorder.finish(77);
 }
 
@@ -75,16 +76,17 @@ TEST_CASE("a step off the critical path is still listed") {
 TEST_CASE("a program with no marks gets unmarked steps") {
   const Executable program = labelled_program(2);
   Recorder recorder(program, false);
-  recorder.tile(0).arrive(5);
-  recorder.tile(1).arrive(8);
-  recorder.end_superstep(20);
-  recorder.tile(0).end_exchange(50);
-  recorder.tile(0).arrive(60);
+  ChipRecorder& chip = recorder.chip(0);
+  chip.tile(0).arrive(5);
+  chip.tile(1).arrive(8);
+  chip.end_superstep(20);
+  chip.tile(0).end_exchange(50);
+  chip.tile(0).arrive(60);
   const RunRecord record = recorder.finish(0);
   CHECK(record.cycles == CycleCounts{60, 18, 30, 12, 0});
   CHECK(step_named(record, "unmarked compute").cycles == 18);
   CHECK(step_named(record, "unmarked exchange").cycles == 30);
-  CHECK(record.critical_path.empty());
+  CHECK(record.chips[0].path.empty());
 }
 
 TEST_CASE("a step in a loop is one entry") {
@@ -92,14 +94,15 @@ TEST_CASE("a step in a loop is one entry") {
   const bool with_barriers = GENERATE(false, true);
   const Executable program = labelled_program(1);
   Recorder recorder(program, true);
+  ChipRecorder& chip = recorder.chip(0);
   for (int64_t cycle = 0; cycle < 10 * kTrips; cycle += 10) {
-    recorder.tile(0).pass_mark(kConv, cycle);
-    recorder.tile(0).pass_mark(kRelu, cycle + 7);
+    chip.tile(0).pass_mark(kConv, cycle);
+    chip.tile(0).pass_mark(kRelu, cycle + 7);
     if (!with_barriers) continue;
-    recorder.tile(0).arrive(cycle + 10);
-    recorder.end_superstep(cycle + 10);
+    chip.tile(0).arrive(cycle + 10);
+    chip.end_superstep(cycle + 10);
   }
-  recorder.tile(0).arrive(10 * kTrips);
+  chip.tile(0).arrive(10 * kTrips);
   const RunRecord record = recorder.finish(0);
   REQUIRE(record.steps.size() == 2);
   CHECK(record.steps[0].count == kTrips);
@@ -113,13 +116,14 @@ TEST_CASE("slices are capped, and the critical path outlasts the tiles") {
   constexpr int kTiles = 1024;
   const Executable program = labelled_program(kTiles);
   Recorder recorder(program, true);
+  ChipRecorder& chip = recorder.chip(0);
   for (int64_t cycle = 0; cycle < 2 * 3000; cycle += 2) {
-    for (int tile = 0; tile < kTiles; ++tile) recorder.tile(tile).arrive(cycle + 1);
-    recorder.end_superstep(cycle + 2);
+    for (int tile = 0; tile < kTiles; ++tile) chip.tile(tile).arrive(cycle + 1);
+    chip.end_superstep(cycle + 2);
   }
   const RunRecord record = recorder.finish(0);
   CHECK(record.sliced_cycles == (1 << 22) / kTiles);  // each slice is one cycle
-  CHECK(record.critical_path.size() == 6000);
+  CHECK(record.chips[0].path.size() == 6000);
 }
 
 TEST_CASE("the trace and the profile are JSON whatever the names") {

@@ -95,6 +95,9 @@ std::string TestTile::run(int64_t limit) {
       case StopReason::SyncHost:
         text += fmt::format("transfer {} @{}, ", core.host_transfer(), stop.cycle);
         break;
+      case StopReason::SyncExternal:
+        text += fmt::format("link transfer {} @{}, ", core.link_transfer(), stop.cycle);
+        break;
     }
     core.resume(stop.cycle + kBarrierCycles);
   }
