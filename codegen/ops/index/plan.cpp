@@ -17,6 +17,10 @@ constexpr double kStageCycles = 400;
 constexpr double kRunCycles = 4;
 /// Keeps small problems on few tiles.
 constexpr double kTileCycles = 0.25;
+/// When more owners would only repeat one long scan, fewer tiles do.
+constexpr double kWholeChipPenalty = 0.02;
+/// Data that is placed here is spread all the same, for the other ops that use it.
+constexpr double kPlacedWordCycles = 0.25;
 /// A table stays for good, so each word of a large share counts for more than its moving would.
 constexpr double kCrowdingCycles = 8;
 constexpr int64_t kUncrowdedWords = 1024;
@@ -53,10 +57,14 @@ double cost_of(const Lowering& lowering, const Problem& problem, const Parts& pa
   const double rows = indices * width;
   const double per_word_moved = 1 + (parts.words > 1 ? kRunCycles / width : 0);
   const bool moves = data_is == DataIs::Elsewhere || parts.indices > 1;
+  const auto tiles = static_cast<double>(cell_count(parts));
+  const auto work =
+      static_cast<double>(estimate_cycles(problem, largest, lowering.target().workers));
 
-  double cost = static_cast<double>(estimate_cycles(problem, largest, lowering.target().workers)) +
-                indices + kTileCycles * static_cast<double>(cell_count(parts));
+  double cost = work * (1 + kWholeChipPenalty * tiles / lowering.target().tiles) + indices +
+                kTileCycles * tiles;
   if (moves) cost += data * per_word_moved;
+  if (data_is == DataIs::Free) cost += data * kPlacedWordCycles;
   if (data_is == DataIs::Free && problem.outer == 1) {
     cost += kCrowdingCycles * std::max(0.0, data - kUncrowdedWords);
   }
