@@ -29,9 +29,29 @@ ScatterOp scatter_op(const std::string& name, const std::array<std::string_view,
   return static_cast<ScatterOp>(found - names.begin());
 }
 
-prim::Scatter read_reduction(OpCall& node) {
-  if (node.opset() < 16) return {};
-  return {scatter_op(node.text("reduction", "none"), {"none", "add", "mul", "max", "min"})};
+using ScatterFunction = std::function<ValueId(ValueId x, ValueId updates, prim::Scatter params)>;
+
+/// Of each element and its updates. Integers round down.
+ValueId scatter_mean(GraphBuilder& b, ValueId x, ValueId updates, const ScatterFunction& scatter) {
+  const DType dtype = b.dtype(x);
+  if (dtype == DType::Bool || b.dtype(updates) != dtype) {
+    fail("a mean needs numbers of one type, not {} and {}", to_string(dtype),
+         to_string(b.dtype(updates)));
+  }
+  const DType wide = is_float(dtype) ? DType::F32 : device_type(dtype);
+  const ValueId sum = scatter(b.cast(x, wide), b.cast(updates, wide), {ScatterOp::Add});
+  const ValueId count =
+      scatter(b.full_like(sum, 1), b.full({wide, b.shape(updates)}, 1), {ScatterOp::Add});
+  ValueId mean = b.div(sum, count);
+  if (wide == DType::I32) mean = b.sub(mean, b.cast(b.less(sum, b.mul(mean, count)), wide));
+  return b.cast(mean, dtype);
+}
+
+ValueId apply_reduction(OpCall& node, GraphBuilder& b, ValueId x, ValueId updates,
+                        const ScatterFunction& scatter) {
+  const std::string name = node.opset() >= 16 ? node.text("reduction", "none") : "none";
+  if (name == "mean" && node.opset() >= 29) return scatter_mean(b, x, updates, scatter);
+  return scatter(x, updates, {scatter_op(name, {"none", "add", "mul", "max", "min"})});
 }
 
 std::vector<ValueId> gather(OpCall& node, GraphBuilder& b) {
@@ -43,8 +63,10 @@ std::vector<ValueId> gather_elements(OpCall& node, GraphBuilder& b) {
 }
 
 std::vector<ValueId> scatter_elements(OpCall& node, GraphBuilder& b) {
-  return {b.put_along_axis(node.input(0), read_axis(node, b), node.input(1), node.input(2),
-                           read_reduction(node))};
+  const auto scatter = [&](ValueId x, ValueId updates, prim::Scatter params) {
+    return b.put_along_axis(x, read_axis(node, b), node.input(1), updates, params);
+  };
+  return {apply_reduction(node, b, node.input(0), node.input(2), scatter)};
 }
 
 /// The operands of GatherND or ScatterND in the primitives' form.
@@ -103,8 +125,10 @@ std::vector<ValueId> scatter_nd(OpCall& node, GraphBuilder& b) {
   require_shape(b, node.input(2), flat.rows);
   const ValueId updates =
       b.reshape(node.input(2), {1, b.shape(flat.indices)[1], b.shape(flat.data)[2]});
-  const ValueId updated = b.scatter(flat.data, flat.indices, updates, read_reduction(node));
-  return {b.reshape(updated, b.shape(node.input(0)))};
+  const auto scatter = [&](ValueId x, ValueId rows, prim::Scatter params) {
+    return b.scatter(x, flat.indices, rows, params);
+  };
+  return {b.reshape(apply_reduction(node, b, flat.data, updates, scatter), b.shape(node.input(0)))};
 }
 
 /// The positions that a dynamic slice covers on one axis.
@@ -148,7 +172,13 @@ std::vector<ValueId> cut_down(GraphBuilder& b, ValueId x, const std::vector<Wind
 }
 
 std::vector<ValueId> dynamic_slice(OpCall& node, GraphBuilder& b) {
-  return {cut_down(b, node.input(0), read_windows(node, b)).back()};
+  const ValueId slice = cut_down(b, node.input(0), read_windows(node, b)).back();
+  // A third input only offers its memory for the result.
+  if (const auto buffer = node.optional_input(2); buffer && b.type(*buffer) != b.type(slice)) {
+    fail("the slice is {}, but its buffer is {}", to_string(b.type(slice)),
+         to_string(b.type(*buffer)));
+  }
+  return {slice};
 }
 
 std::vector<ValueId> dynamic_update(OpCall& node, GraphBuilder& b) {

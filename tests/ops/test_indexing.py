@@ -86,6 +86,16 @@ def test_reductions_apply_in_order(rng, reduction, dtype):
         check(case, scattered(x, indices, updates, reduction), tiles=tiles)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.int8, np.uint32])
+def test_means(rng, dtype):
+    x, updates = (small_integers(rng, size, dtype, 120) for size in (30, 70))
+    indices = indices_into(rng, 30, 70)
+    sums = scattered(np.float32(x), indices, updates, "add")
+    means = sums / scattered(np.ones(30, np.float32), indices, 1, "add")
+    expected = (means if dtype is np.float16 else np.floor(means)).astype(dtype)
+    check(op("ScatterElements", x, indices, updates, reduction="mean", opset=29), expected, tiles=7)
+
+
 def test_more_updates_than_a_tile_holds(rng):
     x, indices = np.zeros(300, np.int32), indices_into(rng, 300, 100_000)
     updates = small_integers(rng, indices.shape, np.int32)
@@ -177,7 +187,7 @@ def test_bad_indexing():
     refused(op("GatherND", x, np.int64(0)), "the_node", "[3,4]")
     refused(op("ScatterElements", x, i, x), "the_node", "updates")
     refused(op("ScatterND", x, i, x), "the_node", "updates")
-    refused(op("ScatterElements", x, i, x[:1, :1], reduction="mean"), "the_node", "'mean'")
+    refused(op("ScatterElements", x, i, x[:1, :1], reduction="mode"), "the_node", "'mode'")
 
 
 @pytest.mark.parametrize("tiles", TILES)
