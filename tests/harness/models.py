@@ -7,13 +7,27 @@ import onnx
 from onnx import helper, numpy_helper
 
 GRAPHCORE_OPS = (
+    "Atan2",
     "Call",
+    "Detach",
     "DynamicSlice",
     "DynamicUpdate",
-    "ScatterReduce",
+    "Expm1",
+    "Fmod",
+    "GeluErf",
+    "IdentityLoss",
+    "L1",
+    "Log1p",
     "MultiConv",
+    "Nll",
+    "Nop",
     "ReduceMedian",
+    "Remainder",
     "Reverse",
+    "Scale",
+    "ScaledAdd",
+    "ScatterReduce",
+    "Sort",
     "Subsample",
 )
 OPSET = 21
