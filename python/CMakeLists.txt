@@ -25,4 +25,8 @@ nanobind_add_module(ipusim_python NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
 target_link_libraries(ipusim_python PRIVATE ipusim_cli ipusim_codegen ipusim_sim)
 target_compile_definitions(ipusim_python PRIVATE IPUSIM_VERSION="${PROJECT_VERSION}")
 set_target_properties(ipusim_python PROPERTIES OUTPUT_NAME _core)
+if(NOT SKBUILD)
+  # Tests use the command and the package side by side, so neither may be older than the other.
+  add_dependencies(ipusim ipusim_python)
+endif()
 install(TARGETS ipusim_python LIBRARY DESTINATION ipusim)

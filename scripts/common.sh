@@ -57,3 +57,23 @@ print(*tomllib.load(sys.stdin.buffer)["dependency-groups"][sys.argv[1]], sep="\n
   "$root/.venv/bin/python" -m pip install --quiet --disable-pip-version-check \
     --requirement /dev/stdin <<<"$requirements" >&2
 }
+
+# Lets .venv import this checkout's packages from anywhere, and gives it the command.
+link_packages() {
+  if [[ -L $root/.venv ]]; then
+    say ".venv is a link, so it is left as it is; outside pytest, set PYTHONPATH=$root/python"
+    return
+  fi
+  local site
+  site=$("$root/.venv/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+  echo "$root/python" >"$site/ipusim-checkout.pth"
+  ln -sfn ../../build/ipusim "$root/.venv/bin/ipusim"
+}
+
+# set_up [TARGET...]: the packages and .venv, then the build.
+set_up() {
+  install_packages "${build_packages[@]}" "${python_packages[@]}"
+  install_python_group test
+  build "$@"
+  link_packages
+}

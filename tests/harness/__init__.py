@@ -1,1 +1,1 @@
-"""Helpers for tests that go through build/ipusim."""
+"""Helpers for tests that run whole models."""

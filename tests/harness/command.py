@@ -1,4 +1,4 @@
-"""Runs cases through build/ipusim."""
+"""Runs and checks cases: through build/ipusim, or the package where that shows as much."""
 
 import json
 import os
@@ -9,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.package import compile_case, run_case, time_limit
 from harness.reference import onnxruntime_outputs
 
 ROOT = Path(__file__).parent.parent.parent
 IPUSIM = Path(os.environ.get("IPUSIM", ROOT / "build" / "ipusim"))
 HANG_SECONDS = 300
+ENGINES = ("fast", "reference")
 
 
 @dataclass
@@ -84,12 +86,23 @@ def _run_engine(case, arguments, folder, engine, env):
     return Result(outputs, json.loads((out / "profile.json").read_text()), done.stderr)
 
 
-def simulate(case, env=None, **machine):
-    """Runs both engines, which must agree on every bit and every cycle."""
+def _through_command(case, env, **machine):
     with tempfile.TemporaryDirectory() as name:
         arguments = write_case(case, Path(name), **machine)
-        fast = _run_engine(case, arguments, Path(name), "fast", env)
-        reference = _run_engine(case, arguments, Path(name), "reference", env)
+        return [_run_engine(case, arguments, Path(name), engine, env) for engine in ENGINES]
+
+
+def _through_package(case, env, **machine):
+    with time_limit(HANG_SECONDS):
+        program, log = compile_case(case, env, **machine)
+        return [Result(*run_case(case, program, engine), log) for engine in ENGINES]
+
+
+def simulate(case, env=None, **machine):
+    """Runs both engines, which must agree on every bit and every cycle."""
+    # IPUSIM names another build of the command to test, such as one with sanitizers.
+    through = _through_command if "IPUSIM" in os.environ else _through_package
+    fast, reference = through(case, env, **machine)
     for one, other in zip(fast.outputs, reference.outputs, strict=True):
         assert_same_bits(one, other)
     assert fast.profile == reference.profile

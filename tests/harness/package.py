@@ -1,0 +1,54 @@
+"""Runs cases in this process, through the ipusim package."""
+
+import os
+import signal
+import tempfile
+from contextlib import contextmanager
+from unittest import mock
+
+import ipusim
+
+
+@contextmanager
+def time_limit(seconds):
+    def give_up(*_):
+        raise TimeoutError(f"still going after {seconds} s")
+
+    previous = signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+@contextmanager
+def stderr_into(file):
+    saved = os.dup(2)
+    os.dup2(file.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+def compile_case(case, env=None, tiles=4, **settings):
+    """Compiles for the case's inputs, as `ipusim run` does. Returns the program and its log."""
+    declared = ipusim.model_inputs(case.model)
+    constants = {name: x for name, x in case.inputs.items() if declared[name].fixes_shape}
+    shapes = {name: x.shape for name, x in case.inputs.items() if name not in constants}
+    with tempfile.TemporaryFile() as log, stderr_into(log), mock.patch.dict(os.environ, env or {}):
+        program = ipusim.compile(
+            case.model, tiles=tiles, constants=constants, input_shapes=shapes, **settings
+        )
+        log.seek(0)
+        return program, log.read().decode(errors="replace")
+
+
+def run_case(case, program, engine):
+    """Returns the outputs and the profile."""
+    with ipusim.Device(program, engine) as device:
+        result = device.run({name: case.inputs[name] for name in program.inputs})
+    return [result.outputs[name] for name in case.output_names], result.profile
