@@ -106,6 +106,11 @@ class GraphBuilder {
                                     std::optional<DType> result_dtype = {});
   ValueId convolution(const ConvOperands& conv) { return convolutions({conv}).front(); }
 
+  ValueId window_reduce(prim::WindowOp op, ValueId x, const prim::Window& window);
+  /// y has an element for each window over `shape`, and `taps` comes from WindowOp::ArgMax.
+  ValueId window_spread(ValueId y, std::optional<ValueId> taps, const prim::Window& window,
+                        const Shape& shape);
+
   /// Along `axis`, which has `params.k` entries in the results.
   SelectResult select(ValueId x, int axis, const prim::Select& params);
 

@@ -61,6 +61,34 @@ struct Convolution {
   MultiConvOptions options;
 };
 
+/// Slides over the field of x [batch, channels, field...]. Each vector has an entry for each of the
+/// one to three field axes. A window's taps are numbered in row-major order.
+struct Window {
+  std::vector<int64_t> kernel;
+  std::vector<int64_t> strides;
+  std::vector<int64_t> dilations;
+  std::vector<int64_t> pad_lower;
+  std::vector<int64_t> pad_upper;
+};
+
+enum class WindowOp : uint8_t {
+  Sum,     ///< gives f32, and pads with zeros
+  Max,     ///< is NaN if any element is, and pads with -infinity
+  ArgMax,  ///< the first largest tap's number, in the operand's type; NaN counts as infinity
+};
+
+/// Of floats.
+struct WindowReduce {
+  WindowOp op;
+  Window window;
+};
+
+/// The transpose of a sum: each element is added to all the taps of its window or, if there is a
+/// second operand, to the one with that number. f16 is accumulated in f32 and rounded once.
+struct WindowSpread {
+  Window window;
+};
+
 /// Chooses along the last axis. The results are the values and their i32 indices; the last axis
 /// has `k` entries, and one for a median.
 struct Select {
@@ -167,7 +195,7 @@ namespace ipusim {
 
 using Primitive =
     std::variant<prim::Input, prim::State, prim::Constant, prim::Elementwise, prim::Reduce,
-                 prim::Convolution, prim::Select, prim::Gather, prim::Scatter, prim::Iota,
+                 prim::Convolution, prim::Select, prim::WindowReduce, prim::WindowSpread, prim::Gather, prim::Scatter, prim::Iota,
                  prim::Random, prim::Reshape, prim::Transpose, prim::Slice, prim::Concat, prim::Pad,
                  prim::Broadcast, prim::Identity, prim::Pin, prim::LoopBegin, prim::LoopEnd,
                  prim::IfBegin, prim::Else, prim::IfEnd, prim::Assign>;

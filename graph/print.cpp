@@ -55,6 +55,22 @@ std::string describe(const prim::Convolution& convolution) {
   return text;
 }
 
+std::string describe(const prim::Window& window) {
+  return fmt::format("kernel={} strides={} dilations={} pads={}{}", list(window.kernel),
+                     list(window.strides), list(window.dilations), list(window.pad_lower),
+                     list(window.pad_upper));
+}
+
+std::string describe(const prim::WindowReduce& reduce) {
+  constexpr std::array kNames{"sum", "max", "argmax"};
+  return fmt::format("window_reduce<{} {}>", kNames.at(static_cast<size_t>(reduce.op)),
+                     describe(reduce.window));
+}
+
+std::string describe(const prim::WindowSpread& spread) {
+  return fmt::format("window_spread<{}>", describe(spread.window));
+}
+
 std::string describe(const prim::Select& select) {
   constexpr std::array kNames{"largest", "smallest", "median"};
   return fmt::format("select<{} k={}{}>", kNames.at(static_cast<size_t>(select.kind)), select.k,

@@ -13,5 +13,7 @@ void lower(Lowering& lowering, const Node& node, const prim::Iota& iota);
 void lower(Lowering& lowering, const Node& node, const prim::Random& random);
 void lower(Lowering& lowering, const Node& node, const prim::Reduce& reduce);
 void lower(Lowering& lowering, const Node& node, const prim::Select& select);
+void lower(Lowering& lowering, const Node& node, const prim::WindowReduce& reduce);
+void lower(Lowering& lowering, const Node& node, const prim::WindowSpread& spread);
 
 }  // namespace ipusim

@@ -1,0 +1,273 @@
+// prim::WindowReduce and prim::WindowSpread: each tile fetches all that its block of results
+// reads, halo included, and pads it itself.
+#include <algorithm>
+#include <limits>
+
+#include "codegen/layout/redistribution.h"
+#include "codegen/layout/views.h"
+#include "codegen/ops/ops.h"
+#include "codegen/ops/window/geometry.h"
+#include "graph/scalars.h"
+#include "support/arithmetic.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace ipusim {
+namespace window {
+namespace {
+
+/// A span for each dimension of [planes, field...].
+using Region = std::vector<Span>;
+
+Shape as_planes(Shape shape) {
+  shape[1] *= shape[0];
+  shape.erase(shape.begin());
+  return shape;
+}
+
+/// The dense piece [planes / grain][field...][grain].
+Piece blocked(const Region& region, int64_t grain) {
+  Piece piece{.origin = {region[0].first}, .axes = {{0, region[0].count / grain, grain}}};
+  for (int32_t dim = 1; dim < std::ssize(region); ++dim) {
+    piece.origin.push_back(region[dim].first);
+    piece.axes.push_back({dim, region[dim].count});
+  }
+  piece.axes.push_back({0, grain});
+  assign_strides(piece);
+  return piece;
+}
+
+Region whole(const Shape& shape) {
+  Region region;
+  for (const int64_t size : shape) region.push_back({0, size});
+  return region;
+}
+
+class WindowLowering {
+ public:
+  WindowLowering(Lowering& lowering, const Node& node, prim::WindowOp op, const prim::Window& window)
+      : lowering_(lowering), program_(lowering.program()), node_(node) {
+    const TensorType& input = lowering.graph().type(node.inputs[0]);
+    const TensorType& output = lowering.graph().type(node.outputs[0]);
+    problem_ = {.kernel = {op, input.dtype, output.dtype, node.inputs.size() > 1},
+                .window = window,
+                .spreads = node.is<prim::WindowSpread>(),
+                .channels = input.shape[1],
+                .input = as_planes(input.shape),
+                .output = as_planes(output.shape)};
+    plan_ = plan_windows(lowering.target(), problem_);
+    cut_results();
+  }
+
+  void run() {
+    const ValueId result = node_.outputs[0];
+    const DType dtype = problem_.kernel.output;
+    const std::vector<Address> inputs = fetch();
+    const std::vector<Address> outputs = allocate(program_, dtype, results_, lowering_.label(result));
+    ComputeSet set;
+    for (size_t i = 0; i < regions_.size(); ++i) {
+      const Pass pass{inputs[i], bytes_of(operands_[i]), outputs[i], {}, {Tap{}}};
+      add_vertices(i, 0, pass, set);
+    }
+    const int64_t windows = element_count(problem_.spreads ? problem_.input : problem_.output);
+    program_.add("windows", std::move(set), windows * element_count(problem_.window.kernel));
+    program_.note_plan(fmt::format("{} blocks of up to {}, in grains of {} channels",
+                                   regions_.size(), to_string(plan_.block), plan_.grain));
+
+    const Shape& shape = problem_.output;
+    const DistributedTensor all = assemble({dtype, in_whole_grains(shape)}, results_, outputs);
+    const DistributedTensor real = view::slice(all, shape, Shape(shape.size(), 0), Shape(shape.size(), 1));
+    lowering_.define(result, view::reshape(real, lowering_.graph().type(result).shape));
+  }
+
+ private:
+  Shape in_whole_grains(Shape shape) const {
+    shape[0] = round_up(shape[0], plan_.grain);
+    return shape;
+  }
+
+  int64_t bytes_of(const Block& operand) const {
+    return operand.end_offset() * device_size_of(problem_.kernel.input);
+  }
+
+  /// Operands' blocks are in coordinates that start with the padding.
+  void cut_results() {
+    const Shape shape = in_whole_grains(problem_.output);
+    regions_ = {Region{}};
+    for (size_t dim = 0; dim < shape.size(); ++dim) {
+      std::vector<Region> finer;
+      for (const Region& region : regions_) {
+        for (int64_t first = 0; first < shape[dim]; first += plan_.block[dim]) {
+          finer.emplace_back(region).push_back({first, std::min(plan_.block[dim], shape[dim] - first)});
+        }
+      }
+      regions_ = std::move(finer);
+    }
+    lower_ = {0};
+    padded_ = in_whole_grains(problem_.input);
+    for (size_t axis = 0; axis < problem_.axes(); ++axis) {
+      const Span reach = reach_of(problem_, axis, {0, shape[axis + 1]});
+      lower_.push_back(std::max<int64_t>(-reach.first, 0));
+      padded_[axis + 1] = lower_.back() + std::max(padded_[axis + 1], reach.first + reach.count);
+    }
+    const std::vector<int32_t> tiles = lowering_.emptiest_tiles(std::ssize(regions_));
+    for (size_t i = 0; i < regions_.size(); ++i) {
+      results_.push_back({tiles[i], {blocked(regions_[i], plan_.grain)}});
+      operands_.push_back({tiles[i], {blocked(padded_reach(regions_[i]), plan_.grain)}});
+    }
+  }
+
+  Region padded_reach(Region region) const {
+    double elements = static_cast<double>(region[0].count);
+    for (size_t dim = 1; dim < region.size(); ++dim) {
+      region[dim] = reach_of(problem_, dim - 1, region[dim]);
+      region[dim].first += lower_[dim];
+      elements *= static_cast<double>(region[dim].count);
+    }
+    const double bytes = elements * device_size_of(problem_.kernel.input);
+    if (bytes > static_cast<double>(program_.target.tile_bytes)) {
+      fail<OutOfMemoryError>(
+          "the model does not fit: the windows of '{}' read {:.0f} bytes on one tile, but {} are "
+          "available\nhint: try more tiles or a smaller kernel",
+          program_.op_name(), bytes, with_commas(program_.target.tile_bytes));
+    }
+    return region;
+  }
+
+  /// A free operand is stored in grains, so that it need not be transposed.
+  DistributedTensor operand(ValueId value) {
+    constexpr int64_t kSmallestChunk = 256;
+    if (lowering_.is_free(value)) {
+      const TensorType& type = lowering_.graph().type(value);
+      const int64_t grain = problem_.input[0] % plan_.grain == 0 ? plan_.grain : problem_.input[0];
+      const Piece all = blocked(whole(problem_.input), grain);
+      const std::vector<Piece> chunks =
+          split(all, std::min<int64_t>(ceil_div(all.elements(), kSmallestChunk), program_.target.tiles));
+      const std::vector<int32_t> tiles = lowering_.emptiest_tiles(std::ssize(chunks));
+      Layout layout;
+      for (const Piece& chunk : chunks) layout.push_back({tiles[layout.size()], {densified(chunk)}});
+      const auto addresses = allocate(program_, type.dtype, layout, lowering_.label(value));
+      lowering_.place(value, view::reshape(assemble({type.dtype, problem_.input}, layout, addresses), type.shape));
+    }
+    return view::reshape(lowering_.tensor(value), problem_.input);
+  }
+
+  /// Each tile's operands lie one after the other in one variable.
+  std::vector<Address> fetch() {
+    const int32_t label = program_.add_label("operands");
+    std::vector<Address> starts;
+    for (const Block& block : operands_) {
+      starts.push_back(program_.add_variable(block.tile, bytes_of(block) * std::ssize(node_.inputs), label));
+    }
+    Redistribution moves(program_);
+    std::vector<Address> next = starts;
+    for (const ValueId value : node_.inputs) {
+      DistributedTensor tensor = operand(value);
+      if (problem_.kernel.op == prim::WindowOp::Sum) {
+        tensor = view::pad(std::move(tensor), padded_, lower_, Shape(padded_.size(), 1));
+      } else {
+        pad_with_lowest(moves, next);
+        shift(tensor);
+      }
+      moves.copy(tensor, operands_, next);
+      for (size_t i = 0; i < next.size(); ++i) next[i] = next[i] + bytes_of(operands_[i]);
+    }
+    moves.emit("fetch");
+    return starts;
+  }
+
+  /// Into padded coordinates. Only the planes that fill up the last grain become zeros.
+  void shift(DistributedTensor& tensor) const {
+    const Shape ones(padded_.size(), 1);
+    tensor = view::pad(std::move(tensor), in_whole_grains(problem_.input), Shape(ones.size(), 0), ones);
+    tensor.shape = padded_;
+    for (Piece& piece : tensor.pieces) {
+      for (size_t dim = 0; dim < lower_.size(); ++dim) piece.origin[dim] += lower_[dim];
+    }
+  }
+
+  /// Each tile at the border repeats a grain of -infinity of its own.
+  void pad_with_lowest(Redistribution& moves, const std::vector<Address>& addresses) {
+    const DType dtype = problem_.kernel.input;
+    const HostTensor lowest = scalar_tensor(dtype, -std::numeric_limits<double>::infinity());
+    DistributedTensor border = view::pad({dtype, in_whole_grains(problem_.input)}, padded_, lower_, Shape(padded_.size(), 1));
+    for (Piece& piece : border.pieces) {
+      const auto planes = std::ranges::remove(piece.axes, 0, &Axis::dim);
+ piece.axes.erase(planes.begin(), planes.end());
+      piece.axes.insert(piece.axes.end(), {{0, padded_[0] / plan_.grain, plan_.grain, 0}, {0, plan_.grain, 1, 1}});
+    }
+    const int32_t label = program_.add_label("padding");
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      if (!reaches_padding(operands_[i].pieces[0])) continue;
+      const Address grain = program_.add_variable(operands_[i].tile, plan_.grain * std::ssize(lowest.bytes), label);
+      Variable& variable = program_.variables[grain.variable];
+      variable.persistent = true;
+      for (int64_t lane = 0; lane < plan_.grain; ++lane) {
+        variable.contents.insert(variable.contents.end(), lowest.bytes.begin(), lowest.bytes.end());
+      }
+      for (Piece& piece : border.pieces) piece.variable = grain.variable;
+      moves.copy(border, {operands_[i]}, {addresses[i]});
+    }
+  }
+
+  bool reaches_padding(const Piece& piece) const {
+    const Index last = piece.last();
+    for (size_t dim = 1; dim < last.size(); ++dim) {
+      if (piece.origin[dim] < lower_[dim] || last[dim] >= lower_[dim] + problem_.input[dim]) return true;
+    }
+    return false;
+  }
+
+  /// One vertex for each choice of a phase along the axes from `axis` on.
+  void add_vertices(size_t block, size_t axis, Pass pass, ComputeSet& set) {
+    const Kernel& kernel = problem_.kernel;
+    const Axes& from = operands_[block].pieces[0].axes;
+    const Axes& to = results_[block].pieces[0].axes;
+    if (axis == problem_.axes()) {
+      pass.items.insert(pass.items.begin(), {to[0].count, from[0].stride, to[0].stride});
+      pass.items.push_back({plan_.grain / kernel.lanes(), kernel.lanes(), kernel.lanes()});
+      set.vertices.push_back(vertex_for(program_, kernel, std::move(pass)));
+      return;
+    }
+    const int64_t from_pitch = from[axis + 1].stride;
+    const int64_t to_pitch = to[axis + 1].stride;
+    for (const Phase& phase : phases_of(problem_, axis, regions_[block][axis + 1])) {
+      Pass finer = pass;
+      finer.output = pass.output + phase.first * to_pitch * device_size_of(kernel.output);
+      finer.items.push_back({phase.positions.count, phase.positions.from_stride * from_pitch,
+                             phase.positions.to_stride * to_pitch});
+      finer.taps.clear();
+      for (const Tap& outer : pass.taps) {
+        for (const Tap& tap : phase.taps) {
+          finer.taps.push_back({outer.offset + tap.offset * from_pitch,
+                                outer.number * problem_.window.kernel[axis] + tap.number});
+        }
+      }
+      add_vertices(block, axis + 1, std::move(finer), set);
+    }
+  }
+
+  Lowering& lowering_;
+  Program& program_;
+  const Node& node_;
+  Problem problem_;
+  Plan plan_;
+  Shape lower_;   ///< the padding before the operands,
+  Shape padded_;  ///< and their shape with it
+  std::vector<Region> regions_;
+  Layout results_;
+  Layout operands_;
+};
+
+}  // namespace
+}  // namespace window
+
+void lower(Lowering& lowering, const Node& node, const prim::WindowReduce& reduce) {
+  window::WindowLowering(lowering, node, reduce.op, reduce.window).run();
+}
+
+void lower(Lowering& lowering, const Node& node, const prim::WindowSpread& spread) {
+  window::WindowLowering(lowering, node, prim::WindowOp::Sum, spread.window).run();
+}
+
+}  // namespace ipusim
