@@ -195,9 +195,10 @@ namespace ipusim {
 
 using Primitive =
     std::variant<prim::Input, prim::State, prim::Constant, prim::Elementwise, prim::Reduce,
-                 prim::Convolution, prim::Select, prim::WindowReduce, prim::WindowSpread, prim::Gather, prim::Scatter, prim::Iota,
-                 prim::Random, prim::Reshape, prim::Transpose, prim::Slice, prim::Concat, prim::Pad,
-                 prim::Broadcast, prim::Identity, prim::Pin, prim::LoopBegin, prim::LoopEnd,
-                 prim::IfBegin, prim::Else, prim::IfEnd, prim::Assign>;
+                 prim::Convolution, prim::Select, prim::WindowReduce, prim::WindowSpread,
+                 prim::Gather, prim::Scatter, prim::Iota, prim::Random, prim::Reshape,
+                 prim::Transpose, prim::Slice, prim::Concat, prim::Pad, prim::Broadcast,
+                 prim::Identity, prim::Pin, prim::LoopBegin, prim::LoopEnd, prim::IfBegin,
+                 prim::Else, prim::IfEnd, prim::Assign>;
 
 }  // namespace ipusim

@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "graph/conv_shape.h"
+#include "graph/ops/axes.h"
 #include "graph/ops/conv_hints.h"
 #include "graph/ops/registry.h"
 #include "graph/shapes.h"
-#include "support/arithmetic.h"
 #include "support/error.h"
 
 namespace ipusim::onnx {
@@ -16,13 +16,7 @@ namespace {
 class AxisList {
  public:
   AxisList(OpCall& node, const std::string& name, int64_t length, int64_t fallback)
-      : values_(node.ints(name)) {
-    if (values_.empty()) values_.assign(length, fallback);
-    if (std::ssize(values_) != length) {
-      fail("the attribute '{}' is {}, but the inputs' shapes call for {} entries", name,
-           to_string(values_), length);
-    }
-  }
+      : values_(sized_list(node, name, length, fallback)) {}
 
   std::vector<int64_t> take(int count) {
     const auto first = values_.begin() + taken_;
@@ -85,38 +79,85 @@ std::vector<ConvOperands> read_convs(OpCall& node, const GraphBuilder& b, int64_
   return convs;
 }
 
-void apply_auto_pad(const std::string& mode, const Shape& x, const Shape& w,
-                    prim::ConvParams& params) {
-  if (mode == "NOTSET" || mode.empty()) return;
-  if (mode != "VALID" && mode != "SAME_UPPER" && mode != "SAME_LOWER") {
-    fail("auto_pad must be NOTSET, VALID, SAME_UPPER or SAME_LOWER, not '{}'", mode);
+/// The attributes of one convolution, as a window.
+prim::Window window_of(OpCall& node, const GraphBuilder& b, const ConvOperands& conv) {
+  const Shape w = b.shape(conv.w);
+  const Shape kernel(w.begin() + 2, w.end());
+  if (const Shape given = node.ints("kernel_shape"); !given.empty() && given != kernel) {
+    fail("kernel_shape is {}, but the weights are {}", to_string(given), to_string(w));
   }
-  const int axes = static_cast<int>(params.strides.size());
-  if (params.pad_lower != Shape(axes, 0) || params.pad_upper != Shape(axes, 0)) {
-    fail("it has both pads and auto_pad {}: remove one", mode);
-  }
-  if (mode == "VALID") return;
-  check_steps(params.strides, axes, "the strides");
-  check_steps(params.dilations, axes, "the dilations");
-  for (int axis = 0; axis < axes; ++axis) {
-    const int64_t stride = params.strides[axis];
-    const int64_t last_window = (ceil_div(x[axis + 2], stride) - 1) * stride;
-    const int64_t end = last_window + dilated_size(w[axis + 2], params.dilations[axis]);
-    const int64_t padding = std::max<int64_t>(end - x[axis + 2], 0);
-    params.pad_lower[axis] = mode == "SAME_UPPER" ? padding / 2 : padding - padding / 2;
-    params.pad_upper[axis] = padding - params.pad_lower[axis];
-  }
+  const prim::ConvParams& params = conv.params;
+  return {kernel, params.strides, params.dilations, params.pad_lower, params.pad_upper};
 }
 
 std::vector<ValueId> conv(OpCall& node, GraphBuilder& b) {
   ConvOperands conv = read_convs(node, b, 1).front();
-  const Shape w = b.shape(conv.w);
-  const Shape kernel = node.ints("kernel_shape");
-  if (!kernel.empty() && kernel != Shape(w.begin() + 2, w.end())) {
-    fail("kernel_shape is {}, but the weights are {}", to_string(kernel), to_string(w));
-  }
+  prim::Window window = window_of(node, b, conv);
+  apply_auto_pad(node, b.shape(conv.x), window);
+  conv.params.pad_lower = window.pad_lower;
+  conv.params.pad_upper = window.pad_upper;
   conv.params.groups = node.integer("group", 1);
-  apply_auto_pad(node.text("auto_pad", "NOTSET"), b.shape(conv.x), w, conv.params);
+  return {b.convolution(conv)};
+}
+
+/// From [groups * in, out, kernel...] to [groups * out, in, kernel...], with the kernel reversed.
+ValueId transposed_weights(GraphBuilder& b, ValueId w, int64_t groups) {
+  Shape shape = b.shape(w);
+  if (groups < 1 || shape[0] % groups != 0) {
+    fail("the weights {} do not divide into {} groups", to_string(shape), groups);
+  }
+  const int64_t inputs = shape[0] / groups;
+  const int64_t outputs = shape[1];
+  const int64_t taps = element_count(Shape(shape.begin() + 2, shape.end()));
+  const Shape grouped{groups, inputs, outputs, taps};
+  w = b.slice(b.reshape(w, grouped), {0, 0, 0, taps - 1}, grouped, {1, 1, 1, -1});
+  shape[0] = groups * outputs;
+  shape[1] = inputs;
+  return b.reshape(b.transpose(w, {0, 2, 1, 3}), shape);
+}
+
+/// The field that the attributes ask a ConvTranspose for, or nothing if its pads decide.
+Shape requested_field(OpCall& node, const Shape& x, const prim::Window& window, AutoPad mode) {
+  Shape field = node.ints("output_shape");
+  if (field.size() == x.size()) field.erase(field.begin(), field.begin() + 2);
+  if (!field.empty()) {
+    check_steps(field, static_cast<int>(window.kernel.size()), "the sizes in output_shape");
+  } else if (mode == AutoPad::SameUpper || mode == AutoPad::SameLower) {
+    for (size_t dim = 2; dim < x.size(); ++dim) field.push_back(x[dim] * window.strides[dim - 2]);
+  }
+  return field;
+}
+
+/// A convolution of the input with its elements a stride apart. The pads cut the full result.
+std::vector<ValueId> conv_transpose(OpCall& node, GraphBuilder& b) {
+  ConvOperands conv = read_convs(node, b, 1).front();
+  const Shape x = b.shape(conv.x);
+  const int axes = field_axes(b, conv);
+  prim::Window window = read_window(node, window_of(node, b, conv).kernel);
+  const AutoPad mode = read_auto_pad(node, window);
+  const Shape field = requested_field(node, x, window, mode);
+  const Shape extra = sized_list(node, "output_padding", axes, 0);
+  check_padding(extra, axes);
+  if (b.shape(conv.w)[0] != x[1]) {
+    fail("the input {} has {} channels, but the weights {} take {}", to_string(x), x[1],
+         to_string(b.shape(conv.w)), b.shape(conv.w)[0]);
+  }
+
+  prim::ConvParams& params = conv.params;
+  for (int axis = 0; axis < axes; ++axis) {
+    const int64_t border = dilated_size(window.kernel[axis], window.dilations[axis]) - 1;
+    if (!field.empty()) {
+      const int64_t full = dilated_size(x[axis + 2], window.strides[axis]) + border + extra[axis];
+      const int64_t cut = std::max<int64_t>(full - field[axis], 0);
+      window.pad_lower[axis] = mode == AutoPad::SameUpper ? cut / 2 : cut - cut / 2;
+      window.pad_upper[axis] = full - field[axis] - window.pad_lower[axis];
+    }
+    params.pad_lower[axis] = border - window.pad_lower[axis];
+    params.pad_upper[axis] = border - window.pad_upper[axis] + extra[axis];
+  }
+  params.input_dilations = std::exchange(params.strides, Shape(axes, 1));
+  params.groups = node.integer("group", 1);
+  conv.w = transposed_weights(b, conv.w, params.groups);
   return {b.convolution(conv)};
 }
 
@@ -193,6 +234,7 @@ void apply_conv_hints(OpCall& node, std::vector<ConvOperands>& convs) {
 std::vector<OpDefinition> convolution_ops() {
   return {
       {&kOnnx, "Conv", conv, {}, "Floats; any number of field axes."},
+      {&kOnnx, "ConvTranspose", conv_transpose, {}, "Floats; any number of field axes."},
       {&kGraphcore, "MultiConv", multi_conv, {}, "Floats; any number of field axes."},
   };
 }

@@ -23,6 +23,8 @@ std::vector<OpDefinition> constant_ops();
 std::vector<OpDefinition> convolution_ops();
 std::vector<OpDefinition> elementwise_ops();
 std::vector<OpDefinition> indexing_ops();
+std::vector<OpDefinition> normalization_ops();
+std::vector<OpDefinition> pooling_ops();
 std::vector<OpDefinition> position_ops();
 std::vector<OpDefinition> random_ops();
 std::vector<OpDefinition> loss_ops();

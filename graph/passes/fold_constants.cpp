@@ -8,15 +8,6 @@
 namespace ipusim {
 namespace {
 
-std::vector<int> count_uses(const Graph& graph) {
-  std::vector<int> uses(graph.values.size());
-  for (const Node& node : graph.nodes) {
-    for (const ValueId input : node.inputs) ++uses[input];
-  }
-  for (const Port& port : graph.outputs) ++uses[port.value];
-  return uses;
-}
-
 /// What each value folds to. Where `stored` is null, it was needed only to fold another.
 std::vector<std::optional<Folded>> fold_values(const Graph& graph) {
   const std::vector<int> uses = count_uses(graph);

@@ -33,6 +33,15 @@ Graph rewrite(const Graph& graph, const RewriteRule& rule) {
   return result;
 }
 
+std::vector<int> count_uses(const Graph& graph) {
+  std::vector<int> uses(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId input : node.inputs) ++uses[input];
+  }
+  for (const Port& port : graph.outputs) ++uses[port.value];
+  return uses;
+}
+
 std::vector<TensorType> result_types(const Graph& graph, const Node& node) {
   std::vector<TensorType> types;
   types.reserve(node.outputs.size());

@@ -17,6 +17,9 @@ using RewriteRule = std::function<std::vector<ValueId>(GraphBuilder& builder, co
 /// Builds a new graph node by node. Origins, names and ports carry over.
 Graph rewrite(const Graph& graph, const RewriteRule& rule);
 
+/// For each value: the nodes and outputs that read it.
+std::vector<int> count_uses(const Graph& graph);
+
 std::vector<TensorType> result_types(const Graph& graph, const Node& node);
 
 }  // namespace ipusim

@@ -30,7 +30,9 @@ uint32_t word_of(DType dtype, double value) {
   return dtype == DType::F16 ? scalar.as<uint16_t>()[0] * 0x1'0001U : scalar.as<uint32_t>()[0];
 }
 
-bool numbers_taps(const Kernel& kernel) { return kernel.is_masked || kernel.op == WindowOp::ArgMax; }
+bool numbers_taps(const Kernel& kernel) {
+  return kernel.is_masked || kernel.op == WindowOp::ArgMax;
+}
 
 class Writer {
  public:
@@ -60,7 +62,9 @@ class Writer {
  private:
   bool reads_halves() const { return kernel_.input == DType::F16; }
   bool uses_accumulators() const { return kernel_.op == WindowOp::Sum && reads_halves(); }
-  std::string vector(const char* op) const { return (reads_halves() ? "f16v4" : "f32v2") + std::string(op); }
+  std::string vector(const char* op) const {
+    return (reads_halves() ? "f16v4" : "f32v2") + std::string(op);
+  }
 
   void load_field(Operand to, int field) { b_.emit("ld32", to, kVertexBase, kZero, field); }
   void fill(Operand pair, Field field) {
@@ -78,7 +82,8 @@ class Writer {
     b_.emit("add", left_, left_, -1);
     load(input_, kInput);
     load(output_, kOutput);
-    for (int loop = 0; loop < loops_; ++loop) load(trips_.emplace_back(b_.main()), kTripsLeft + loop);
+    for (int loop = 0; loop < loops_; ++loop)
+      load(trips_.emplace_back(b_.main()), kTripsLeft + loop);
   }
 
   /// Counts like an odometer. The outermost loop outlasts every share.
@@ -251,7 +256,8 @@ Vertex vertex_for(Program& program, const Kernel& kernel, Pass pass) {
   state[kTable] = std::ssize(state) * kWordBytes;
   for (const Tap& tap : pass.taps) {
     state.emplace_back(tap.offset * input_size);
-    if (numbers_taps(kernel)) state.emplace_back(word_of(kernel.input, static_cast<double>(tap.number)));
+    if (numbers_taps(kernel))
+      state.emplace_back(word_of(kernel.input, static_cast<double>(tap.number)));
   }
   state.emplace_back(0);  // the last trip reads ahead
   return vertex;

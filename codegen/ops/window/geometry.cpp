@@ -64,8 +64,9 @@ class Planner {
       vertices *= std::min(period, count);
     }
     const double grains = elements / static_cast<double>(trial_.grain);
-    const double fetch = elements * device_size_of(kernel.input) / target_.exchange_bytes_per_cycle +
-                         grains * (kCyclesPerGrain + kCyclesPerRow / row);
+    const double fetch =
+        elements * device_size_of(kernel.input) / target_.exchange_bytes_per_cycle +
+        grains * (kCyclesPerGrain + kCyclesPerRow / row);
     const int64_t items = element_count(trial_.block) / kernel.lanes();
     const int64_t issued = round_up(ceil_div(items, vertices), target_.workers) * vertices;
     return fetch * (kernel.is_masked ? 2 : 1) + kCyclesPerVertex * static_cast<double>(vertices) +
@@ -100,7 +101,8 @@ std::vector<Phase> phases_of(const Problem& problem, size_t axis, Span outputs) 
   const int64_t dilation = window.dilations[axis];
   if (!problem.spreads) {
     Phase phase{0, {outputs.count, stride, 1}};
-    for (int64_t tap = 0; tap < window.kernel[axis]; ++tap) phase.taps.push_back({tap * dilation, tap});
+    for (int64_t tap = 0; tap < window.kernel[axis]; ++tap)
+      phase.taps.push_back({tap * dilation, tap});
     return {phase};
   }
   const int64_t first_window = reach_of(problem, axis, outputs).first;

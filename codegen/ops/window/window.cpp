@@ -45,7 +45,8 @@ Region whole(const Shape& shape) {
 
 class WindowLowering {
  public:
-  WindowLowering(Lowering& lowering, const Node& node, prim::WindowOp op, const prim::Window& window)
+  WindowLowering(Lowering& lowering, const Node& node, prim::WindowOp op,
+                 const prim::Window& window)
       : lowering_(lowering), program_(lowering.program()), node_(node) {
     const TensorType& input = lowering.graph().type(node.inputs[0]);
     const TensorType& output = lowering.graph().type(node.outputs[0]);
@@ -63,7 +64,8 @@ class WindowLowering {
     const ValueId result = node_.outputs[0];
     const DType dtype = problem_.kernel.output;
     const std::vector<Address> inputs = fetch();
-    const std::vector<Address> outputs = allocate(program_, dtype, results_, lowering_.label(result));
+    const std::vector<Address> outputs =
+        allocate(program_, dtype, results_, lowering_.label(result));
     ComputeSet set;
     for (size_t i = 0; i < regions_.size(); ++i) {
       const Pass pass{inputs[i], bytes_of(operands_[i]), outputs[i], {}, {Tap{}}};
@@ -76,7 +78,8 @@ class WindowLowering {
 
     const Shape& shape = problem_.output;
     const DistributedTensor all = assemble({dtype, in_whole_grains(shape)}, results_, outputs);
-    const DistributedTensor real = view::slice(all, shape, Shape(shape.size(), 0), Shape(shape.size(), 1));
+    const DistributedTensor real =
+        view::slice(all, shape, Shape(shape.size(), 0), Shape(shape.size(), 1));
     lowering_.define(result, view::reshape(real, lowering_.graph().type(result).shape));
   }
 
@@ -98,7 +101,8 @@ class WindowLowering {
       std::vector<Region> finer;
       for (const Region& region : regions_) {
         for (int64_t first = 0; first < shape[dim]; first += plan_.block[dim]) {
-          finer.emplace_back(region).push_back({first, std::min(plan_.block[dim], shape[dim] - first)});
+          finer.emplace_back(region).push_back(
+              {first, std::min(plan_.block[dim], shape[dim] - first)});
         }
       }
       regions_ = std::move(finer);
@@ -141,13 +145,16 @@ class WindowLowering {
       const TensorType& type = lowering_.graph().type(value);
       const int64_t grain = problem_.input[0] % plan_.grain == 0 ? plan_.grain : problem_.input[0];
       const Piece all = blocked(whole(problem_.input), grain);
-      const std::vector<Piece> chunks =
-          split(all, std::min<int64_t>(ceil_div(all.elements(), kSmallestChunk), program_.target.tiles));
+      const std::vector<Piece> chunks = split(
+          all, std::min<int64_t>(ceil_div(all.elements(), kSmallestChunk), program_.target.tiles));
       const std::vector<int32_t> tiles = lowering_.emptiest_tiles(std::ssize(chunks));
       Layout layout;
-      for (const Piece& chunk : chunks) layout.push_back({tiles[layout.size()], {densified(chunk)}});
+      for (const Piece& chunk : chunks)
+        layout.push_back({tiles[layout.size()], {densified(chunk)}});
       const auto addresses = allocate(program_, type.dtype, layout, lowering_.label(value));
-      lowering_.place(value, view::reshape(assemble({type.dtype, problem_.input}, layout, addresses), type.shape));
+      lowering_.place(
+          value,
+          view::reshape(assemble({type.dtype, problem_.input}, layout, addresses), type.shape));
     }
     return view::reshape(lowering_.tensor(value), problem_.input);
   }
@@ -157,7 +164,8 @@ class WindowLowering {
     const int32_t label = program_.add_label("operands");
     std::vector<Address> starts;
     for (const Block& block : operands_) {
-      starts.push_back(program_.add_variable(block.tile, bytes_of(block) * std::ssize(node_.inputs), label));
+      starts.push_back(
+          program_.add_variable(block.tile, bytes_of(block) * std::ssize(node_.inputs), label));
     }
     Redistribution moves(program_);
     std::vector<Address> next = starts;
@@ -179,7 +187,8 @@ class WindowLowering {
   /// Into padded coordinates. Only the planes that fill up the last grain become zeros.
   void shift(DistributedTensor& tensor) const {
     const Shape ones(padded_.size(), 1);
-    tensor = view::pad(std::move(tensor), in_whole_grains(problem_.input), Shape(ones.size(), 0), ones);
+    tensor =
+        view::pad(std::move(tensor), in_whole_grains(problem_.input), Shape(ones.size(), 0), ones);
     tensor.shape = padded_;
     for (Piece& piece : tensor.pieces) {
       for (size_t dim = 0; dim < lower_.size(); ++dim) piece.origin[dim] += lower_[dim];
@@ -190,16 +199,19 @@ class WindowLowering {
   void pad_with_lowest(Redistribution& moves, const std::vector<Address>& addresses) {
     const DType dtype = problem_.kernel.input;
     const HostTensor lowest = scalar_tensor(dtype, -std::numeric_limits<double>::infinity());
-    DistributedTensor border = view::pad({dtype, in_whole_grains(problem_.input)}, padded_, lower_, Shape(padded_.size(), 1));
+    DistributedTensor border = view::pad({dtype, in_whole_grains(problem_.input)}, padded_, lower_,
+                                         Shape(padded_.size(), 1));
     for (Piece& piece : border.pieces) {
       const auto planes = std::ranges::remove(piece.axes, 0, &Axis::dim);
- piece.axes.erase(planes.begin(), planes.end());
-      piece.axes.insert(piece.axes.end(), {{0, padded_[0] / plan_.grain, plan_.grain, 0}, {0, plan_.grain, 1, 1}});
+      piece.axes.erase(planes.begin(), planes.end());
+      piece.axes.insert(piece.axes.end(),
+                        {{0, padded_[0] / plan_.grain, plan_.grain, 0}, {0, plan_.grain, 1, 1}});
     }
     const int32_t label = program_.add_label("padding");
     for (size_t i = 0; i < operands_.size(); ++i) {
       if (!reaches_padding(operands_[i].pieces[0])) continue;
-      const Address grain = program_.add_variable(operands_[i].tile, plan_.grain * std::ssize(lowest.bytes), label);
+      const Address grain =
+          program_.add_variable(operands_[i].tile, plan_.grain * std::ssize(lowest.bytes), label);
       Variable& variable = program_.variables[grain.variable];
       variable.persistent = true;
       for (int64_t lane = 0; lane < plan_.grain; ++lane) {
@@ -213,7 +225,8 @@ class WindowLowering {
   bool reaches_padding(const Piece& piece) const {
     const Index last = piece.last();
     for (size_t dim = 1; dim < last.size(); ++dim) {
-      if (piece.origin[dim] < lower_[dim] || last[dim] >= lower_[dim] + problem_.input[dim]) return true;
+      if (piece.origin[dim] < lower_[dim] || last[dim] >= lower_[dim] + problem_.input[dim])
+        return true;
     }
     return false;
   }
