@@ -47,14 +47,15 @@ Shape channel_shape(const Shape& x) {
   return reduced_shape(x, other_axes({1}, static_cast<int>(x.size())), true);
 }
 
-/// The next value of the running statistic in input `index`. One that is a state takes it on.
+/// The next value of the running statistic in input `index`. Before opset 14 that is in place,
+/// so a state takes it on.
 ValueId update_statistic(OpCall& node, GraphBuilder& b, int index, ValueId current,
                          double momentum) {
   const ValueId running = node.input(index);
   const ValueId kept = b.mul(b.cast(running, DType::F32), scalar(b, momentum));
   const ValueId added = b.mul(b.reshape(current, b.shape(running)), scalar(b, 1 - momentum));
   const ValueId next = b.stop_gradient(b.cast(b.add(kept, added), b.dtype(running)));
-  if (b.graph().producer(running).is<prim::State>()) b.assign(running, next);
+  if (node.opset() < 14 && b.graph().producer(running).is<prim::State>()) b.assign(running, next);
   return next;
 }
 
@@ -193,12 +194,12 @@ std::vector<ValueId> local_response_normalization(OpCall& node, GraphBuilder& b)
 
 std::vector<OpDefinition> normalization_ops() {
   return {
-      {&kOnnx, "BatchNormalization", batch_normalization, {}, "floats"},
-      {&kOnnx, "GroupNormalization", group_normalization, {}, "floats; `stash_type` is f32"},
-      {&kOnnx, "InstanceNormalization", instance_normalization, {}, "floats"},
-      {&kOnnx, "LayerNormalization", layer_normalization, {}, "floats; `stash_type` is f32"},
-      {&kOnnx, "LRN", local_response_normalization, {}, "floats"},
-      {&kGraphcore, "GroupNormalization", graphcore_group_normalization, {}, "floats"},
+      {&kOnnx, "BatchNormalization", batch_normalization, {}, "Floats."},
+      {&kOnnx, "GroupNormalization", group_normalization, {}, "Floats; `stash_type` is f32."},
+      {&kOnnx, "InstanceNormalization", instance_normalization, {}, "Floats."},
+      {&kOnnx, "LayerNormalization", layer_normalization, {}, "Floats; `stash_type` is f32."},
+      {&kOnnx, "LRN", local_response_normalization, {}, "Floats."},
+      {&kGraphcore, "GroupNormalization", graphcore_group_normalization, {}, "Floats."},
   };
 }
 

@@ -83,17 +83,26 @@ ValueId OpCall::input(int index) {
   return *value;
 }
 
-std::vector<int64_t> OpCall::constant_ints(int index) {
+HostTensor OpCall::constant_list(int index, DType dtype) {
   const ValueId operand = input(index);
   const std::string what = fmt::format("the input '{}'", node_.inputs[index]);
-  if (is_float(builder_.dtype(operand)) || builder_.rank(operand) > 1) {
-    fail("{} must be a list of integers", what);
+  if (is_float(builder_.dtype(operand)) != is_float(dtype) || builder_.rank(operand) > 1) {
+    fail("{} must be a list of {}", what, is_float(dtype) ? "floats" : "integers");
   }
   const std::optional<HostTensor> value = evaluate(builder_.graph(), operand);
   if (!value) {
     fail("{} fixes a shape, so it must be a short list that is known when compiling", what);
   }
-  const HostTensor wide = convert(*value, DType::I64, what);
+  return convert(*value, dtype, what);
+}
+
+std::vector<float> OpCall::constant_reals(int index) {
+  const HostTensor reals = constant_list(index, DType::F32);
+  return {reals.as<float>().begin(), reals.as<float>().end()};
+}
+
+std::vector<int64_t> OpCall::constant_ints(int index) {
+  const HostTensor wide = constant_list(index, DType::I64);
   return {wide.as<int64_t>().begin(), wide.as<int64_t>().end()};
 }
 

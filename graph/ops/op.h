@@ -56,6 +56,7 @@ class OpCall {
   std::optional<ValueId> optional_input(int index);
   /// The elements of an integer input that fixes a shape.
   std::vector<int64_t> constant_ints(int index);
+  std::vector<float> constant_reals(int index);
   /// A list that is the attribute `name` before opset `input_since`, and input `index` from then
   /// on. If it is absent, it is empty.
   std::vector<int64_t> list(const std::string& name, int index, int64_t input_since);
@@ -79,6 +80,7 @@ class OpCall {
  private:
   template <typename Kind>
   const Kind* find(const std::string& name, std::string_view kind);
+  HostTensor constant_list(int index, DType dtype);
   void accept_common_hints();
   void refuse_unread() const;
 

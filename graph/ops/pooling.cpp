@@ -145,10 +145,10 @@ std::vector<ValueId> global_max_pool(OpCall& node, GraphBuilder& b) {
 
 std::vector<OpDefinition> pooling_ops() {
   return {
-      {&kOnnx, "AveragePool", average_pool, {}, "floats; 1 to 3 field axes"},
-      {&kOnnx, "GlobalAveragePool", global_average_pool, {}, "floats"},
-      {&kOnnx, "GlobalMaxPool", global_max_pool, {}, "floats"},
-      {&kOnnx, "MaxPool", max_pool, {}, "floats, i8, u8; 1 to 3 field axes"},
+      {&kOnnx, "AveragePool", average_pool, {}, "Floats; 1 to 3 field axes."},
+      {&kOnnx, "GlobalAveragePool", global_average_pool, {}, "Floats."},
+      {&kOnnx, "GlobalMaxPool", global_max_pool, {}, "Floats."},
+      {&kOnnx, "MaxPool", max_pool, {}, "Floats, i8, u8; 1 to 3 field axes."},
   };
 }
 

@@ -30,6 +30,7 @@ std::vector<OpDefinition> random_ops();
 std::vector<OpDefinition> loss_ops();
 std::vector<OpDefinition> matmul_ops();
 std::vector<OpDefinition> reduction_ops();
+std::vector<OpDefinition> resize_ops();
 std::vector<OpDefinition> selection_ops();
 std::vector<OpDefinition> slicing_ops();
 std::vector<OpDefinition> view_ops();

@@ -80,16 +80,6 @@ class BatchNormFolder {
            std::none_of(conv, sum, [](const Node& between) { return between.is_control(); });
   }
 
-  /// A constant as it was before any narrowing, in f32.
-  static ValueId widest(GraphBuilder& b, ValueId value) {
-    while (is_elementwise(b.graph().producer(value), ElementwiseOp::Cast)) {
-      const ValueId source = b.graph().producer(value).inputs[0];
-      if (!is_float(b.dtype(source))) break;
-      value = source;
-    }
-    return b.cast(value, DType::F32);
-  }
-
   static ValueId channels_of(GraphBuilder& b, ValueId value) {
     const Node& node = b.graph().producer(value);
     if (node.is<prim::Broadcast>()) value = node.inputs[0];
@@ -106,10 +96,10 @@ class BatchNormFolder {
     b.set_origin(conv.origin);
 
     prim::ConvParams& params = std::get<prim::Convolution>(conv.primitive).convs.front();
-    if (params.has_bias) bias = b.add(b.mul(widest(b, conv.inputs[2]), factor), bias);
+    if (params.has_bias) bias = b.add(b.mul(b.cast(conv.inputs[2], DType::F32), factor), bias);
     params.has_bias = true;
     const ValueId old = conv.inputs[1];
-    const ValueId wide = widest(b, old);
+    const ValueId wide = b.cast(old, DType::F32);
     const ValueId scaled = b.mul(wide, b.broadcast_along(factor, 0, b.shape(old)));
     const ValueId weights = b.cast(scaled, b.dtype(old));
     b.name(weights, std::string(b.graph().values[old].name));

@@ -39,6 +39,18 @@ void gradient_rule(const prim::Reduce& reduce, Backward& node) {
   }
 }
 
+/// A maximum's gradient goes to the first of equal elements.
+void gradient_rule(const prim::WindowReduce& reduce, Backward& node) {
+  using prim::WindowOp;
+  if (reduce.op == WindowOp::ArgMax) return;
+  GraphBuilder& b = node.builder();
+  const ValueId x = node.operand();
+  std::optional<ValueId> taps;
+  if (reduce.op == WindowOp::Max) taps = b.window_reduce(WindowOp::ArgMax, x, reduce.window);
+  node.give(0,
+            b.cast(b.window_spread(node.gradient(), taps, reduce.window, b.shape(x)), b.dtype(x)));
+}
+
 void gradient_rule(const prim::Select& /*unused*/, Backward& node) {
   if (!node.has_gradient(0)) return;
   GraphBuilder& b = node.builder();
