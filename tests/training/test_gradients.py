@@ -1,5 +1,7 @@
 """Every gradient rule, against PyTorch in float64."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -319,3 +321,73 @@ def test_each_name_of_one_value_has_its_own_gradient():
 def test_gradients_carry_the_loss_scaling():
     case = graph([node("Mul", "x x", "loss")], "loss", x=F32(3))
     assert device_gradients(case, ["x"], hyperparameters={"loss_scaling": 8}) == [48]
+
+
+# The field, and the kernel, strides and padding.
+POOLS = [
+    ((17,), [4], [3], [2]),
+    ((13, 14), [3, 3], [2, 2], [1, 1]),
+    ((9, 8), [2, 3], [3, 1], [0, 1]),
+    ((4, 5, 6), [2, 3, 2], [1, 2, 2], [1, 0, 1]),
+]
+
+
+@pytest.mark.parametrize(("field", "kernel", "strides", "pads"), POOLS, ids=str)
+@pytest.mark.parametrize("tiles", [1, 7, 1472])
+def test_pooling(rng, tiles, field, kernel, strides, pads):
+    shape, axes = (2, rng.choice([3, 16]), *field), len(field)
+    window = {"kernel_shape": kernel, "strides": strides, "pads": pads * 2, "ceil_mode": 1}
+    largest, mean = getattr(F, f"max_pool{axes}d"), getattr(F, f"avg_pool{axes}d")
+    for dtype, gap in [(F32, 1), (np.float16, 2)]:
+        case = op("MaxPool", small_integers(rng, shape, dtype), dilations=[gap] * axes, **window)
+        pool = partial(largest, kernel_size=kernel, stride=strides, padding=pads, dilation=gap, ceil_mode=True)
+        check(rng, case, pool, tiles, exact=True)
+    case = op("AveragePool", any_values(rng, shape, F32), **window)
+    check(rng, case, lambda x: mean(x, kernel, strides, pads, True, False), tiles)
+
+
+IMAGES = (3, 4, 5, 6)
+# The op, the shapes of its other inputs, its attributes, and PyTorch's function.
+LAYERS = [
+    ("GlobalAveragePool", [], {}, lambda x: x.mean((2, 3), keepdim=True)),
+    ("LayerNormalization", [6, 6], {}, lambda x, *rest: F.layer_norm(x, [6], *rest)),
+    ("GroupNormalization", [4, 4], {"num_groups": 2}, lambda x, *rest: F.group_norm(x, 2, *rest)),
+    ("InstanceNormalization", [4, 4], {}, lambda x, *rest: F.instance_norm(x, None, None, *rest)),
+    ("LRN", [], {"size": 3, "alpha": 0.5}, lambda x: F.local_response_norm(x, 3, 0.5)),
+    (
+        "BatchNormalization",
+        [4] * 4,
+        {"training_mode": 1, "outputs": 3},
+        lambda x, w, b, *_: F.batch_norm(x, None, None, w, b, training=True),
+    ),
+    (
+        "ConvTranspose",
+        [(4, 3, 3, 2), 6],
+        {"strides": [2, 3], "pads": [1, 0, 1, 0], "output_padding": [1, 0], "group": 2},
+        lambda *operands: F.conv_transpose2d(*operands, (2, 3), (1, 0), (1, 0), 2),
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "shapes", "attributes", "function"), LAYERS, ids=[x[0] for x in LAYERS])
+def test_layers(rng, name, shapes, attributes, function):
+    operands = [any_values(rng, shape, F32) for shape in [IMAGES, *shapes]]
+    check(rng, op(name, *operands, **attributes), function)
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("nearest", "nearest-exact"), ("cubic", "bicubic")])
+def test_resize(rng, ours, theirs):
+    case = op("Resize", any_values(rng, IMAGES, F32), None, None, ints(3, 4, 7, 12), mode=ours, nearest_mode="round_prefer_ceil")
+    check(rng, case, lambda x: F.interpolate(x, (7, 12), mode=theirs))
+
+
+def test_old_batch_norm_keeps_its_running_statistics(rng):
+    x, ones = any_values(rng, IMAGES, F32), np.ones(4, F32)
+    case = op("BatchNormalization", x, *[Const(ones)] * 4, outputs=5, opset=11, momentum=0.75)
+    case.model.graph.node.append(node("ReduceSum", "y0", "loss", keepdims=0))
+    program = ipusim.compile(case.model, tiles=4, step=ipusim.Step(training=ipusim.Training("loss")))
+    with ipusim.Device(program) as device:
+        device.run(case.inputs)
+        for name, statistic in [("x3", x.mean), ("x4", x.var)]:
+            expected = 0.75 + 0.25 * statistic((0, 2, 3))
+            np.testing.assert_allclose(device.read_variable(name), expected, 1e-5)

@@ -1,0 +1,148 @@
+"""Whole networks on one mk2, against onnxruntime: accuracy, fit, time and host memory.
+
+Exits with 1 if a network fails to run, or a figure is over its limit.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from measure import IPUSIM
+from network_files import CACHE, EXPORTERS, NETWORKS, Network, onnx_file, sample_inputs
+
+F32_ERROR = 1e-4  # of the largest output
+HALF_COSINE = 0.999
+# For ResNet-50 at batch 1.
+COMPILE_SECONDS = 30
+RUN_SECONDS = 15
+HOST_GIB = 3
+
+# A child's peak memory starts at its parent's, so a small process stands between.
+PEAK_KIB = """
+import resource, subprocess, sys
+status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
+ROW = "{:<16}{:<12}{:<5}{:>6}{:>10}{:>9}{:>7}{:>13}{:>10}{:>10}{:>7}{:>6}  {}"
+HEADINGS = (
+    *("network", "exporter", "type", "batch", "error", "cosine", "top-1", "chip cycles"),
+    *("tile KiB", "compile s", "run s", "GiB", "verdict"),
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    network: Network
+    exporter: str
+    half: bool = False
+    batch: int = 1
+
+
+@dataclass
+class Run:
+    output: NDArray[np.float64]
+    profile: dict[str, Any]
+    compile_seconds: float
+    run_seconds: float
+    gib: float
+
+
+def cases_of(network: Network) -> Iterator[Case]:
+    exporters = ("-",) if network.is_text else EXPORTERS
+    for exporter in exporters:
+        yield Case(network, exporter)
+    if network.pretrained:
+        yield Case(network, exporters[0], half=True)
+    if network.name == "resnet50":
+        yield Case(network, exporters[0], half=True, batch=8)
+
+
+def timed(*arguments: str | Path) -> tuple[float, float]:
+    """The seconds and the GiB of host memory that ipusim takes."""
+    start = time.perf_counter()
+    command = [sys.executable, "-c", PEAK_KIB, IPUSIM, *arguments]
+    done = subprocess.run(command, check=True, capture_output=True, text=True)
+    return time.perf_counter() - start, int(done.stdout) / 2**20
+
+
+def simulate(model: Path, inputs: dict[str, NDArray[Any]], half: bool) -> Run:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        given = []
+        for input_name, value in inputs.items():
+            np.save(folder / f"{input_name}.npy", value)
+            given += ["--input", f"{input_name}={folder / input_name}.npy"]
+        program, profile, out = folder / "model.ipux", folder / "profile.json", folder / "out"
+        precision = ["--precision", "fp16"] if half else []
+        compiling = timed("compile", model, "-o", program, *given, *precision)
+        running = timed("run", program, *given, "--output-dir", out, "--profile", profile)
+        (output,) = (np.load(path).astype(np.float64) for path in out.glob("*.npy"))
+        gib = max(compiling[1], running[1])
+        return Run(output, json.loads(profile.read_text()), compiling[0], running[0], gib)
+
+
+def check(case: Case, cache: Path) -> bool:
+    network = case.network
+    model = onnx_file(network, case.exporter, cache)
+    inputs = sample_inputs(network, case.batch)
+    title = (network.name, case.exporter, "f16" if case.half else "f32", case.batch)
+    try:
+        run = simulate(model, inputs, case.half)
+    except subprocess.CalledProcessError as error:
+        print(ROW.format(*title, *"-" * 8, "FAILED"), error.stderr, sep="\n", flush=True)
+        return False
+
+    expected = onnxruntime.InferenceSession(model).run(None, inputs)[0].astype(np.float64)
+    worst = abs(run.output - expected).max() / abs(expected).max()
+    norms = np.linalg.norm(run.output, axis=-1) * np.linalg.norm(expected, axis=-1)
+    cosine = ((run.output * expected).sum(-1) / norms).min()  # of the worst image or token
+    same_class = (run.output.argmax(-1) == expected.argmax(-1)).all()
+    if not case.half:
+        limits = {"error": worst <= F32_ERROR}
+    else:
+        limits = {"cosine": cosine >= HALF_COSINE} if network.is_text else {"top-1": same_class}
+    if network.name == "resnet50" and case.batch == 1:
+        limits["compile time"] = run.compile_seconds < COMPILE_SECONDS
+        limits["run time"] = run.run_seconds < RUN_SECONDS
+        limits["host memory"] = run.gib < HOST_GIB
+    missed = [name for name, met in limits.items() if not met]
+
+    cycles = run.profile["cycles"]
+    figures = (
+        f"{worst:.1e}",
+        f"{cosine:.5f}",
+        "-" if network.is_text else "same" if same_class else "other",
+        f"{cycles['total'] - cycles['host']:,}",
+        max(run.profile["memory"]["peak_tile_bytes"]) // 1024,
+        *(f"{x:.1f}" for x in (run.compile_seconds, run.run_seconds, run.gib)),
+    )
+    verdict = f"MISSED {', '.join(missed)}" if missed else "ok"
+    print(ROW.format(*title, *figures, verdict), flush=True)
+    return not missed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=list(NETWORKS), default=list(NETWORKS))
+    parser.add_argument("--cache", type=Path, default=CACHE, help="the folder for the ONNX files")
+    arguments = parser.parse_args()
+    print(ROW.format(*HEADINGS), flush=True)
+    cases = [case for name in arguments.only for case in cases_of(NETWORKS[name])]
+    verdicts = [check(case, arguments.cache) for case in cases]
+    sys.exit(0 if all(verdicts) else 1)
+
+
+if __name__ == "__main__":
+    main()
