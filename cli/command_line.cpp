@@ -113,7 +113,8 @@ void add_compile_flags(Flags& flags, CompileFlags& compile) {
   flags.assignments("--option", "KEY=VALUE", "A Poplibs convolution option for the whole model",
                     compile.options,
                     [](const std::string&, const std::string& value) { return value; });
-  flags.unsupported("--precision");
+  flags.text("--precision", "fp16", "Run an f32 model in f16; inputs and outputs stay f32",
+             compile.precision);
 }
 
 void add_input_flag(Flags& flags, InputFlags& inputs, const std::string& help) {

@@ -17,6 +17,7 @@ struct CompileFlags {
   std::optional<std::string> target;
   std::optional<int64_t> tiles;
   std::optional<int> ipus;
+  std::optional<std::string> precision;
   std::map<std::string, int64_t> dims;
   std::map<std::string, std::string> options;
 };

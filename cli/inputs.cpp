@@ -25,7 +25,9 @@ std::pair<std::string, std::string> split_assignment(const std::string& given,
 }
 
 std::map<std::string, std::string> input_paths(const InputFlags& flags,
-                                               const std::vector<std::string>& names) {
+                                               const std::vector<DeclaredInput>& declared) {
+  std::vector<std::string> names;
+  for (const DeclaredInput& input : declared) names.push_back(input.name);
   std::map<std::string, std::string> paths;
   for (const std::string& given : flags.files) {
     const auto [name, path] = split_assignment(given, names);
@@ -33,7 +35,10 @@ std::map<std::string, std::string> input_paths(const InputFlags& flags,
   }
   if (!flags.folder) return paths;
   std::map<std::string, std::string> found = find_tensor_files(*flags.folder, names, "input");
-  if (found.empty() && paths.size() < names.size()) {
+  const auto is_missing = [&](const DeclaredInput& input) {
+    return !input.is_optional && !paths.contains(input.name);
+  };
+  if (found.empty() && std::ranges::any_of(declared, is_missing)) {
     fail("'{}' holds none of the inputs: looked for {}, and for input_0.pb", *flags.folder,
          quoted_list(npy_file_names(names)));
   }
@@ -70,11 +75,9 @@ class RandomBits {
 }  // namespace
 
 NamedTensors read_inputs(const InputFlags& flags, const std::vector<DeclaredInput>& declared) {
-  std::vector<std::string> names;
-  for (const DeclaredInput& input : declared) names.push_back(input.name);
-  const std::map<std::string, std::string> paths = input_paths(flags, names);
+  const std::map<std::string, std::string> paths = input_paths(flags, declared);
   NamedTensors inputs;
-  for (const auto& [name, dtype] : declared) {
+  for (const auto& [name, dtype, is_optional] : declared) {
     if (!paths.contains(name)) continue;
     HostTensor tensor = read_tensor(paths.at(name));
     if (!stands_in_for(tensor.type.dtype, dtype)) {
@@ -90,7 +93,7 @@ void check_inputs_suffice(const InputFlags& flags, const std::vector<DeclaredInp
                           const NamedTensors& given) {
   std::vector<std::string> missing;
   for (const DeclaredInput& input : declared) {
-    if (!given.contains(input.name)) missing.push_back(input.name);
+    if (!given.contains(input.name) && !input.is_optional) missing.push_back(input.name);
   }
   if (missing.empty() || flags.random) return;
   fail("missing {} {}; use --input NAME=FILE, --inputs DIR or --random-inputs",

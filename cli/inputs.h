@@ -12,6 +12,7 @@ namespace ipusim::cli {
 struct DeclaredInput {
   std::string name;
   DType dtype = DType::F32;
+  bool is_optional = false;  ///< it has an initializer, and comes after those that have none
 };
 
 /// Reads the inputs that the flags give, as their declared types.

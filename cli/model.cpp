@@ -18,19 +18,27 @@ Target chosen_target(const CompileFlags& flags) {
 onnx::Model parse_model(std::span<const std::byte> file, const std::string& path) {
   if (is_executable_file(file)) fail("'{}' is compiled already; use 'ipusim run'", path);
   if (extension_of(path) == ".s") fail("'{}' is assembly, not ONNX; use 'ipusim asm' first", path);
-  return onnx::Model::parse({reinterpret_cast<const char*>(file.data()), file.size()}, path);
+  return onnx::Model::parse_file({reinterpret_cast<const char*>(file.data()), file.size()}, path);
 }
 
 std::vector<DeclaredInput> declared_inputs(const onnx::Model& model) {
   std::vector<DeclaredInput> declared;
   for (const onnx::InputInfo& input : model.inputs()) declared.push_back({input.name, input.dtype});
+  for (const onnx::InputInfo& input : model.optional_inputs()) {
+    declared.push_back({input.name, input.dtype, true});
+  }
   return declared;
 }
 
 Graph import_for_inputs(const onnx::Model& model, const CompileFlags& flags, NamedTensors& inputs) {
   configure_logging();
   onnx::ImportOptions options{.dims = flags.dims, .conv_options = flags.options};
-  for (const onnx::InputInfo& input : model.inputs()) {
+  if (flags.precision) options.precision = precision_named(*flags.precision);
+  std::vector<onnx::InputInfo> used = model.inputs();
+  for (const onnx::InputInfo& input : model.optional_inputs()) {
+    if (inputs.contains(input.name)) used.push_back(input);
+  }
+  for (const onnx::InputInfo& input : used) {
     const bool is_given = inputs.contains(input.name);
     if (input.fixes_shape && !is_given) {
       fail("the value of input '{0}' fixes a shape, so the compiler needs it; use --input {0}=FILE",

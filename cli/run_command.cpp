@@ -1,6 +1,7 @@
 // `ipusim run`. All that can be checked is checked before the long work starts.
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "cli/commands.h"
 #include "cli/expect.h"
@@ -75,6 +76,7 @@ void refuse_compile_flags(const CompileFlags& flags, const std::string& path) {
   const char* flag = flags.target             ? "--target"
                      : flags.tiles            ? "--tiles"
                      : flags.ipus             ? "--ipus"
+                     : flags.precision        ? "--precision"
                      : !flags.dims.empty()    ? "--dim"
                      : !flags.options.empty() ? "--option"
                                               : nullptr;
@@ -102,13 +104,14 @@ Job prepare_program(const Arguments& arguments, std::span<const std::byte> file)
   return job;
 }
 
-Job prepare_model(const Arguments& arguments, std::span<const std::byte> file) {
+Job prepare_model(const Arguments& arguments, std::vector<std::byte> file) {
   const Target target = chosen_target(arguments.compile);
-  const onnx::Model model = parse_model(file, arguments.source);
+  // Neither the file nor the model is kept while compiling: each is a copy of the weights.
+  onnx::Model model = parse_model(std::exchange(file, {}), arguments.source);
   const std::vector<DeclaredInput> inputs = declared_inputs(model);
   Job job{.inputs = read_inputs(arguments.inputs, inputs)};
   check_inputs_suffice(arguments.inputs, inputs, job.inputs);
-  const Graph graph = import_for_inputs(model, arguments.compile, job.inputs);
+  const Graph graph = import_for_inputs(std::exchange(model, {}), arguments.compile, job.inputs);
   std::vector<std::string> outputs;
   for (const Port& port : graph.outputs) outputs.push_back(port.name);
   job.destinations = plan_destinations(arguments, std::move(outputs), target);
@@ -117,9 +120,9 @@ Job prepare_model(const Arguments& arguments, std::span<const std::byte> file) {
 }
 
 Job prepare(const Arguments& arguments) {
-  const std::vector<std::byte> file = read_file(arguments.source);
+  std::vector<std::byte> file = read_file(arguments.source);
   const bool is_program = is_executable_file(file) || extension_of(arguments.source) == ".ipux";
-  return is_program ? prepare_program(arguments, file) : prepare_model(arguments, file);
+  return is_program ? prepare_program(arguments, file) : prepare_model(arguments, std::move(file));
 }
 
 RunResult simulate(const Arguments& arguments, Job& job) {

@@ -43,6 +43,7 @@ class GraphBuilder {
   void begin_origin(Origin origin);
   /// They belong to one that the graph already has.
   void set_origin(int32_t origin) { origin_ = origin; }
+  int32_t origin() const { return origin_; }
   /// A value keeps the first name that it is given.
   void name(ValueId x, const std::string& name);
 

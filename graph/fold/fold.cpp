@@ -144,13 +144,16 @@ std::optional<Folded> fold_reduction(const prim::Reduce& reduce, const Folded& x
   return Folded{std::make_shared<const HostTensor>(std::move(total)), result.shape};
 }
 
-/// The nodes that `value` depends on, in an order in which they can run.
-std::set<int32_t> ancestors(const Graph& graph, ValueId value) {
+/// The nodes that `value` depends on, in an order in which they can run. None if there are more
+/// than `limit`, or if it depends on run-time data.
+std::set<int32_t> constant_ancestors(const Graph& graph, ValueId value, size_t limit) {
   std::set<int32_t> nodes;
   for (std::vector<ValueId> pending{value}; !pending.empty();) {
     const int32_t node = graph.values[pending.back()].node;
     pending.pop_back();
     if (!nodes.insert(node).second) continue;
+    const bool is_run_time = graph.nodes[node].is<prim::Input, prim::State, prim::Convolution>();
+    if (is_run_time || graph.nodes[node].is_control() || nodes.size() > limit) return {};
     pending.insert(pending.end(), graph.nodes[node].inputs.begin(), graph.nodes[node].inputs.end());
   }
   return nodes;
@@ -167,10 +170,11 @@ std::optional<HostTensor> evaluate(const Graph& graph, ValueId value) {
   const TensorType& type = graph.type(value);
   if (element_count(type.shape) == 0) return HostTensor::zeros(type);
   if (element_count(type.shape) > kSmall) return {};
+  const std::set<int32_t> nodes = constant_ancestors(graph, value, graph.nodes.size());
+  if (nodes.empty()) return {};
   std::map<ValueId, Folded> known;
-  for (const int32_t index : ancestors(graph, value)) {
+  for (const int32_t index : nodes) {
     const Node& node = graph.nodes[index];
-    if (node.is_control()) return {};
     std::vector<Folded> operands;
     operands.reserve(node.inputs.size());
     for (const ValueId input : node.inputs) operands.push_back(known.at(input));
@@ -189,6 +193,18 @@ std::optional<HostTensor> evaluate(const Graph& graph, ValueId value) {
     known.emplace(output, std::move(*result));
   }
   return NodeFolder::expand(known.at(value));
+}
+
+std::optional<HostTensor> fold_shape_arithmetic(const Graph& graph, ValueId value) {
+  constexpr size_t kNearby = 256;
+  const TensorType& type = graph.type(value);
+  const bool is_shape = type.dtype == DType::I64 && type.shape.size() <= 1 &&
+                        element_count(type.shape) <= kMaxTensorRank;
+  if (!is_shape || graph.producer(value).is<prim::Constant>() ||
+      constant_ancestors(graph, value, kNearby).empty()) {
+    return {};
+  }
+  return evaluate(graph, value);
 }
 
 }  // namespace ipusim

@@ -25,4 +25,8 @@ std::optional<Folded> fold_node(const Primitive& primitive, const std::vector<Fo
 /// The elements of a small value that constants alone decide, such as a shape or a list of axes.
 std::optional<HostTensor> evaluate(const Graph& graph, ValueId value);
 
+/// The same for a short list of i64 that is a few nodes away from constants. If each step of a long
+/// calculation is replaced by its result, `evaluate` never has far to look.
+std::optional<HostTensor> fold_shape_arithmetic(const Graph& graph, ValueId value);
+
 }  // namespace ipusim

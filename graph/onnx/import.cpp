@@ -1,6 +1,8 @@
 #include "graph/onnx/import.h"
 
+#include <functional>
 #include <set>
+#include <utility>
 
 #include "graph/builder.h"
 #include "graph/onnx/input_types.h"
@@ -25,7 +27,7 @@ class Importer {
       set_conv_option(conv_options_, name, value);
     }
     if (step_.training) conv_options_.pass = ConvPass::TrainingForward;
-    add_inputs(model.inputs(), options);
+    add_inputs(inputs_in_use(model, options), options);
     add_states();
     for (const NodeProto& node : model_.graph.nodes) add_node(node);
     for (const auto& [state, source] : step_.updates) add_state_update(state, source);
@@ -105,11 +107,12 @@ class Importer {
     if (step_.training || !step_.constant_weights) {
       for (const auto& [name, tensor] : model_.graph.initializers) {
         const bool is_weight = tensor.value && is_float(tensor.value->type.dtype);
-        if (is_weight && !fix_shapes.contains(name)) names.insert(name);
+        if (is_weight && !fix_shapes.contains(name) && !values_.contains(name)) names.insert(name);
       }
     }
     for (const std::string& name : names) {
       require_initializer(name, "state");
+      if (values_.contains(name)) fail("'{}' cannot be both an input and a state", printable(name));
       if (fix_shapes.contains(name)) {
         fail("the initializer '{}' fixes a shape, so it cannot be a state", printable(name));
       }
@@ -171,6 +174,8 @@ class Importer {
   }
 
   void add_node(const NodeProto& node) {
+    // Initializers that only a subgraph reads still belong to this scope.
+    for (const std::string& name : node.names_read()) value(name);
     std::vector<std::optional<ValueId>> inputs;
     inputs.reserve(node.inputs.size());
     for (const std::string& name : node.inputs) {
@@ -178,8 +183,8 @@ class Importer {
     }
     builder_.begin_origin({node.name, node.op_type});
     try {
-      OpCall call(node, model_.opsets.at(node.domain), std::move(inputs), conv_options_,
-                  step_.training.has_value(), builder_);
+      OpCall call(node, std::move(inputs), conv_options_, step_.training.has_value(), builder_,
+                  std::bind_front(&Importer::add_subgraph, this));
       const std::vector<ValueId> results = call.import(*find_op(node.domain, node.op_type));
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         if (node.outputs[i].empty()) continue;
@@ -189,6 +194,32 @@ class Importer {
     } catch (const Error& error) {
       fail("{}: {}", describe(node), error.what());
     }
+  }
+
+  std::vector<ValueId> add_subgraph(const GraphProto& graph,
+                                    const std::vector<ValueId>& arguments) {
+    if (arguments.size() != graph.inputs.size()) {
+      fail("its subgraph has {} inputs, but it is given {}", graph.inputs.size(), arguments.size());
+    }
+    const int32_t origin = builder_.origin();
+    NamedValues outer = std::exchange(values_, {});
+    std::vector<ValueId> results;
+    try {
+      for (const std::string& name : graph.captures) values_[name] = outer.at(name);
+      for (const auto& [name, tensor] : graph.initializers) {
+        bind(name,
+             builder_.constant(tensor.usable_value(fmt::format("the initializer '{}'", name))));
+      }
+      for (size_t i = 0; i < arguments.size(); ++i) bind(graph.inputs[i].name, arguments[i]);
+      for (const NodeProto& node : graph.nodes) add_node(node);
+      for (const ValueInfoProto& output : graph.outputs) results.push_back(values_.at(output.name));
+    } catch (const Error&) {
+      values_ = std::move(outer);  // for the description of the node around it
+      throw;
+    }
+    values_ = std::move(outer);
+    builder_.set_origin(origin);
+    return results;
   }
 
   /// "node 'sum' (Add of 'a' f32[2], 'b' f32[3])"
@@ -215,7 +246,10 @@ class Importer {
 }  // namespace
 
 Graph import_model(const Model& model, const ImportOptions& options) {
-  return simplify(Importer(model, options).graph());
+  if (options.precision == Precision::AsDeclared) return simplify(Importer(model, options).graph());
+  if (options.step.training)
+    fail("the precision fp16 is for inference: train an f16 model instead");
+  return use_half_precision(simplify(Importer(model, options).graph()));
 }
 
 std::map<std::string, TensorType> infer_types(const Model& model, const ImportOptions& options) {

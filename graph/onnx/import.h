@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/precision.h"
 #include "graph/training/options.h"
 #include "support/tensor.h"
 
@@ -40,9 +41,13 @@ class Model {
  public:
   /// `what` names the file in errors. One error lists all the ops that are not supported.
   static Model parse(std::string_view bytes, const std::string& what);
+  /// The same for the bytes of the file at `path`, whose folder may hold external data.
+  static Model parse_file(std::string_view bytes, const std::string& path);
 
   /// In the model's order, without those that have an initializer: the order of `input_N.pb`.
   std::vector<InputInfo> inputs() const;
+  /// Those that have one. It gives way if ImportOptions has the input's shape or value.
+  std::vector<InputInfo> optional_inputs() const;
 
   const ModelProto& proto() const { return *proto_; }
 
@@ -66,6 +71,7 @@ struct ImportOptions {
   bool anchors_only = false;
   /// Batches, states and training.
   StepOptions step;
+  Precision precision = Precision::AsDeclared;
 };
 
 /// The simplified graph. Its ports are in the model's order, and an unused input keeps its port.

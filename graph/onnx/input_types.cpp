@@ -92,6 +92,14 @@ Shape declared_shape(const InputInfo& input, const Bindings& bindings) {
 
 }  // namespace
 
+std::vector<InputInfo> inputs_in_use(const Model& model, const ImportOptions& options) {
+  std::vector<InputInfo> inputs = model.inputs();
+  for (const InputInfo& input : model.optional_inputs()) {
+    if (given_shape(input, options)) inputs.push_back(input);
+  }
+  return inputs;
+}
+
 std::vector<TensorType> resolve_input_types(const std::vector<InputInfo>& inputs,
                                             const ImportOptions& options) {
   check_names(inputs, options);

@@ -1,7 +1,9 @@
 // What can be said about a model before its shapes are known.
-#include <algorithm>
+#include <functional>
 #include <set>
 
+#include "graph/onnx/external_data.h"
+#include "graph/onnx/functions.h"
 #include "graph/onnx/import.h"
 #include "graph/onnx/proto.h"
 #include "graph/onnx/sort_nodes.h"
@@ -12,12 +14,20 @@
 namespace ipusim::onnx {
 namespace {
 
+/// Those of subgraphs too.
+void for_each_node(const GraphProto& graph, const std::function<void(const NodeProto&)>& visit) {
+  for (const NodeProto& node : graph.nodes) {
+    visit(node);
+    for (const Subgraph& subgraph : node.subgraphs()) for_each_node(*subgraph, visit);
+  }
+}
+
 void check_ops_are_supported(const GraphProto& graph) {
   std::map<std::string, std::vector<std::string>> unsupported;
-  for (const NodeProto& node : graph.nodes) {
-    if (find_op(node.domain, node.op_type) != nullptr) continue;
+  for_each_node(graph, [&](const NodeProto& node) {
+    if (find_op(node.domain, node.op_type) != nullptr) return;
     unsupported[qualified_name(node.domain, node.op_type)].push_back(node.name);
-  }
+  });
   if (unsupported.empty()) return;
   std::string lines;
   for (const auto& [op, nodes] : unsupported) {
@@ -28,36 +38,34 @@ void check_ops_are_supported(const GraphProto& graph) {
        counted(std::ssize(unsupported), "unsupported op"), lines, supported_ops());
 }
 
-void check_opsets(const ModelProto& model) {
-  for (const NodeProto& node : model.graph.nodes) {
-    const Domain& domain = *find_op(node.domain, node.op_type)->domain;
-    const std::string_view name = node.domain.empty() ? "ai.onnx" : domain.name;
-    const auto opset = model.opsets.find(node.domain);
-    if (opset == model.opsets.end()) {
-      fail("the node '{}' needs the opset {}, which the model does not import", node.name, name);
-    }
-    if (opset->second < domain.oldest_opset || opset->second > domain.newest_opset) {
-      fail("the model imports opset {} of {}, and the supported ones are {} to {}", opset->second,
-           name, domain.oldest_opset, domain.newest_opset);
-    }
+void check_opset(const NodeProto& node) {
+  const Domain& domain = *find_op(node.domain, node.op_type)->domain;
+  const std::string_view name = node.domain.empty() ? "ai.onnx" : domain.name;
+  if (!node.opset) {
+    fail("the node '{}' needs the opset {}, which the model does not import", node.name, name);
   }
+  if (*node.opset < domain.oldest_opset || *node.opset > domain.newest_opset) {
+    fail("the model imports opset {} of {}, and the supported ones are {} to {}", *node.opset, name,
+         domain.oldest_opset, domain.newest_opset);
+  }
+}
+
+std::shared_ptr<const ModelProto> parse_and_check(std::string_view bytes, const std::string& what,
+                                                  ExternalData external) {
+  auto proto = std::make_shared<ModelProto>();
+  try {
+    *proto = parse_model_proto(bytes, external);
+    inline_functions(*proto);
+    sort_nodes(proto->graph);
+  } catch (const Error& error) {
+    fail("{} is not a valid ONNX model: {}", what, error.what());
+  }
+  check_ops_are_supported(proto->graph);
+  for_each_node(proto->graph, check_opset);
+  return proto;
 }
 
 }  // namespace
-
-std::set<std::string> values_that_fix_shapes(const GraphProto& graph) {
-  std::set<std::string> names;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const bool feeds_shape = std::ranges::any_of(node->outputs, [&](const std::string& output) {
-      return !output.empty() && names.contains(output);
-    });
-    const std::vector<int>& operands = find_op(node->domain, node->op_type)->shape_operands;
-    for (int index = 0; index < std::ssize(node->inputs); ++index) {
-      if (feeds_shape || std::ranges::count(operands, index) > 0) names.insert(node->inputs[index]);
-    }
-  }
-  return names;
-}
 
 std::string to_string(const InputInfo& input) {
   std::string dtype(to_string(input.dtype));
@@ -75,17 +83,14 @@ std::string to_string(const InputInfo& input) {
 }
 
 Model Model::parse(std::string_view bytes, const std::string& what) {
-  auto proto = std::make_shared<ModelProto>();
-  try {
-    *proto = parse_model_proto(bytes);
-    sort_nodes(proto->graph);
-  } catch (const Error& error) {
-    fail("{} is not a valid ONNX model: {}", what, error.what());
-  }
-  check_ops_are_supported(proto->graph);
-  check_opsets(*proto);
   Model model;
-  model.proto_ = std::move(proto);
+  model.proto_ = parse_and_check(bytes, what, {});
+  return model;
+}
+
+Model Model::parse_file(std::string_view bytes, const std::string& path) {
+  Model model;
+  model.proto_ = parse_and_check(bytes, path, ExternalData(path));
   return model;
 }
 
@@ -96,6 +101,19 @@ std::vector<InputInfo> Model::inputs() const {
     if (proto_->graph.initializers.contains(input.name)) continue;
     inputs.push_back(
         {input.name, declared_dtype(input, "input"), input.shape, fix_shapes.contains(input.name)});
+  }
+  return inputs;
+}
+
+std::vector<InputInfo> Model::optional_inputs() const {
+  const GraphProto& graph = proto_->graph;
+  const std::set<std::string> fix_shapes = values_that_fix_shapes(graph);
+  std::vector<InputInfo> inputs;
+  for (const ValueInfoProto& input : graph.inputs) {
+    const auto initializer = graph.initializers.find(input.name);
+    if (initializer == graph.initializers.end() || !initializer->second.value) continue;
+    inputs.push_back({input.name, initializer->second.value->type.dtype, input.shape,
+                      fix_shapes.contains(input.name)});
   }
   return inputs;
 }

@@ -1,6 +1,7 @@
 // The parts of onnx.proto that the importer reads, as plain data.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -26,17 +27,34 @@ struct TensorProto {
   const std::shared_ptr<const HostTensor>& usable_value(const std::string& what) const;
 };
 
+struct GraphProto;
+using Subgraph = std::shared_ptr<GraphProto>;
+
+/// In a function's body, stands for an attribute of the node that calls it.
+struct AttributeReference {
+  std::string name;
+};
+
+/// Subgraphs and function calls may lie this deep in one another.
+constexpr int kMaxNesting = 64;
+
 /// The first alternative stands for the kinds that no op of ours takes.
 using Attribute = std::variant<std::monostate, std::vector<int64_t>, std::vector<float>,
-                               std::vector<std::string>, TensorProto>;
+                               std::vector<std::string>, TensorProto, Subgraph, AttributeReference>;
 
 struct NodeProto {
   std::string name;  ///< that of its first output, if the model gives it none
   std::string domain;
   std::string op_type;
+  std::string overload;             ///< chooses among functions of one name
+  std::optional<int64_t> opset;     ///< of its domain, once functions are inlined
   std::vector<std::string> inputs;  ///< "" for one that is left out
   std::vector<std::string> outputs;
   std::map<std::string, Attribute> attributes;  ///< a single value is a list of one
+
+  std::vector<Subgraph> subgraphs() const;
+  /// Its inputs, and what its subgraphs capture.
+  std::vector<std::string> names_read() const;
 };
 
 struct ValueInfoProto {
@@ -50,19 +68,36 @@ struct GraphProto {
   std::map<std::string, TensorProto> initializers;
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
+  std::set<std::string> captures;  ///< what it reads from the graphs around it, once it is sorted
 };
+
+using Opsets = std::map<std::string, int64_t>;  ///< by domain; ONNX's own is ""
+
+struct FunctionProto {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute> defaults;
+  std::vector<NodeProto> nodes;
+  Opsets opsets;
+};
+
+/// Domain, name and overload.
+using FunctionKey = std::array<std::string, 3>;
 
 struct ModelProto {
-  std::map<std::string, int64_t> opsets;  ///< by domain; ONNX's own is ""
+  Opsets opsets;
   GraphProto graph;
+  std::map<FunctionKey, FunctionProto> functions;
 };
 
-/// These throw Error on damaged bytes, and allocate in proportion to them.
-ModelProto parse_model_proto(std::string_view bytes);
-TensorProto parse_tensor_proto(std::string_view bytes);
-TensorProto parse_sparse_tensor_proto(std::string_view bytes);
+class ExternalData;
 
-/// The values that operands such as k and axes are computed from.
+/// These throw Error on damaged bytes, and allocate in proportion to them.
+ModelProto parse_model_proto(std::string_view bytes, ExternalData& external);
+TensorProto parse_tensor_proto(std::string_view bytes, ExternalData& external);
+TensorProto parse_sparse_tensor_proto(std::string_view bytes, ExternalData& external);
+
+/// The values whose elements decide operands such as k, axes and shapes.
 std::set<std::string> values_that_fix_shapes(const GraphProto& graph);
 
 /// From ONNX's number for an element type. Throws Error on one that we do not support.

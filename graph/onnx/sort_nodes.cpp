@@ -30,19 +30,24 @@ std::map<std::string, int> find_producers(const GraphProto& graph) {
   return producers;
 }
 
-}  // namespace
-
-void sort_nodes(GraphProto& graph) {
+/// In a subgraph, a name that nothing makes is captured from outside.
+void sort_graph(GraphProto& graph, bool is_subgraph) {
   const std::map<std::string, int> producers = find_producers(graph);
+  for (const ValueInfoProto& output : graph.outputs) {
+    if (is_subgraph && !producers.contains(output.name)) graph.captures.insert(output.name);
+  }
   std::vector<std::vector<int>> readers(graph.nodes.size());
   std::vector<int> waiting_for(graph.nodes.size());
   std::set<int> ready;
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    for (const std::string& input : graph.nodes[index].inputs) {
-      if (input.empty()) continue;
+    const NodeProto& node = graph.nodes[index];
+    for (const Subgraph& subgraph : node.subgraphs()) sort_graph(*subgraph, true);
+    for (const std::string& input : node.names_read()) {
       const auto producer = producers.find(input);
       if (producer == producers.end()) {
-        fail("the node '{}' reads '{}', which nothing makes", graph.nodes[index].name, input);
+        if (!is_subgraph) fail("the node '{}' reads '{}', which nothing makes", node.name, input);
+        graph.captures.insert(input);
+        continue;
       }
       if (producer->second == kNoNode) continue;
       readers[producer->second].push_back(index);
@@ -66,5 +71,9 @@ void sort_nodes(GraphProto& graph) {
   }
   graph.nodes = std::move(sorted);
 }
+
+}  // namespace
+
+void sort_nodes(GraphProto& graph) { sort_graph(graph, false); }
 
 }  // namespace ipusim::onnx

@@ -2,6 +2,7 @@
 #include <array>
 #include <cstring>
 
+#include "graph/onnx/external_data.h"
 #include "graph/onnx/proto.h"
 #include "graph/onnx/wire.h"
 #include "graph/scalars.h"
@@ -22,6 +23,7 @@ enum TensorField : uint8_t {
   kRawData = 9,
   kDoubleData = 10,
   kUint64Data = 11,
+  kExternalData = 13,
   kDataLocation = 14,
 };
 enum SparseField : uint8_t { kSparseValues = 1, kSparseIndices = 2, kSparseDims = 3 };
@@ -61,9 +63,20 @@ struct TensorFields {
   Shape dims;
   int64_t element_type = 0;
   bool external = false;
+  ExternalData::Entries external_entries;
   std::string_view raw;
   std::map<uint32_t, std::vector<int64_t>> lists;  ///< by field number
 };
+
+std::pair<std::string, std::string> read_entry(std::string_view bytes) {
+  enum : uint8_t { kKey = 1, kValue };
+  std::pair<std::string, std::string> entry;
+  for_each_field(bytes, [&](const Field& field) {
+    if (field.number() == kKey) entry.first = field.text();
+    if (field.number() == kValue) entry.second = field.text();
+  });
+  return entry;
+}
 
 TensorFields read_tensor_fields(std::string_view bytes) {
   TensorFields tensor;
@@ -74,6 +87,7 @@ TensorFields read_tensor_fields(std::string_view bytes) {
     if (number == kName) tensor.name = field.text();
     if (number == kRawData) tensor.raw = field.bytes();
     if (number == kDataLocation) tensor.external = field.integer() != 0;
+    if (number == kExternalData) tensor.external_entries.insert(read_entry(field.bytes()));
     if (number == kFloatData) field.append_to(tensor.lists[number], Field::Encoding::Fixed32);
     if (number == kDoubleData) field.append_to(tensor.lists[number], Field::Encoding::Fixed64);
     if (number == kInt32Data || number == kInt64Data || number == kUint64Data) {
@@ -83,12 +97,7 @@ TensorFields read_tensor_fields(std::string_view bytes) {
   return tensor;
 }
 
-HostTensor decode(TensorFields& fields) {
-  if (fields.external) {
-    fail("external data is not supported: save the model as one file");
-  }
-  const TensorType type{to_dtype(fields.element_type), fields.dims};
-  check_shape(type.shape);
+HostTensor decode_inline(TensorFields& fields, const TensorType& type) {
   const int64_t count = element_count(type.shape);
   const int size = size_of(type.dtype);
   const std::vector<int64_t>& list = fields.lists[kElementTypes[fields.element_type].list];
@@ -103,6 +112,14 @@ HostTensor decode(TensorFields& fields) {
   } else {
     std::memcpy(tensor.bytes.data(), fields.raw.data(), bytes);
   }
+  return tensor;
+}
+
+HostTensor decode(TensorFields& fields, ExternalData& external) {
+  const TensorType type{to_dtype(fields.element_type), fields.dims};
+  check_shape(type.shape);
+  HostTensor tensor =
+      fields.external ? external.read(fields.external_entries, type) : decode_inline(fields, type);
   if (type.dtype == DType::Bool) {
     for (std::byte& flag : tensor.bytes) flag = std::min(flag, std::byte{1});
   }
@@ -163,12 +180,12 @@ const std::shared_ptr<const HostTensor>& TensorProto::usable_value(const std::st
   return value;
 }
 
-TensorProto parse_tensor_proto(std::string_view bytes) {
+TensorProto parse_tensor_proto(std::string_view bytes, ExternalData& external) {
   TensorFields fields = read_tensor_fields(bytes);
-  return value_or_problem(fields.name, [&] { return decode(fields); });
+  return value_or_problem(fields.name, [&] { return decode(fields, external); });
 }
 
-TensorProto parse_sparse_tensor_proto(std::string_view bytes) {
+TensorProto parse_sparse_tensor_proto(std::string_view bytes, ExternalData& external) {
   TensorFields values;
   TensorFields indices;
   Shape shape;
@@ -177,14 +194,16 @@ TensorProto parse_sparse_tensor_proto(std::string_view bytes) {
     if (field.number() == kSparseIndices) indices = read_tensor_fields(field.bytes());
     if (field.number() == kSparseDims) field.append_to(shape);
   });
-  return value_or_problem(values.name,
-                          [&] { return expand_sparse(decode(values), decode(indices), shape); });
+  return value_or_problem(values.name, [&] {
+    return expand_sparse(decode(values, external), decode(indices, external), shape);
+  });
 }
 
 HostTensor parse_tensor(std::string_view bytes, const std::string& what) {
   try {
     TensorFields fields = read_tensor_fields(bytes);
-    return decode(fields);
+    ExternalData none;
+    return decode(fields, none);
   } catch (const Error& error) {
     fail("{} is not a usable ONNX tensor: {}", what, error.what());
   }

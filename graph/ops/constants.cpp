@@ -65,8 +65,8 @@ std::vector<OpDefinition> constant_ops() {
   return {
       {&kOnnx, "Constant", constant, {}, "Any type; no strings."},
       {&kOnnx, "ConstantOfShape", constant_of_shape, {0}, "Any type."},
-      {&kOnnx, "Shape", shape, {}, "Any type. The result is a constant."},
-      {&kOnnx, "Size", size, {}, "Any type. The result is a constant."},
+      {&kOnnx, "Shape", shape, {}, "Any type. The result is a constant.", {0}},
+      {&kOnnx, "Size", size, {}, "Any type. The result is a constant.", {0}},
   };
 }
 

@@ -158,7 +158,7 @@ std::vector<OpDefinition> elementwise_ops() {
       {&kOnnx, "Add", binary<Add>, {}, kSaturating},
       {&kOnnx, "And", logical<BitAnd>, {}, kBools},
       {&kOnnx, "Cast", cast, {}, kCasting},
-      {&kOnnx, "CastLike", cast_like, {}, kCasting},
+      {&kOnnx, "CastLike", cast_like, {}, kCasting, {1}},
       {&kOnnx, "Ceil", unary<Ceil>, {}, kFloats},
       {&kOnnx, "Cos", float_function<cos>, {}, kFloats},
       {&kOnnx, "Div", binary<Div>, {}, kDividing},

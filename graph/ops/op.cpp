@@ -28,14 +28,16 @@ List or_empty(const List* values) {
 
 }  // namespace
 
-OpCall::OpCall(const NodeProto& node, int64_t opset, std::vector<std::optional<ValueId>> inputs,
-               const ConvOptions& conv_options, bool is_training, GraphBuilder& builder)
+OpCall::OpCall(const NodeProto& node, std::vector<std::optional<ValueId>> inputs,
+               const ConvOptions& conv_options, bool is_training, GraphBuilder& builder,
+               SubgraphImporter import_subgraph)
     : node_(node),
-      opset_(opset),
+      opset_(node.opset.value()),
       inputs_(std::move(inputs)),
       conv_options_(conv_options),
       is_training_(is_training),
-      builder_(builder) {}
+      builder_(builder),
+      import_subgraph_(std::move(import_subgraph)) {}
 
 std::vector<ValueId> OpCall::import(const OpDefinition& op) {
   std::vector<ValueId> results = op.import(*this, builder_);
@@ -43,6 +45,10 @@ std::vector<ValueId> OpCall::import(const OpDefinition& op) {
   refuse_unread();
   if (node_.outputs.size() > results.size()) {
     fail("it has {} outputs, but the op makes {}", node_.outputs.size(), results.size());
+  }
+  for (ValueId& result : results) {
+    std::optional<HostTensor> known = fold_shape_arithmetic(builder_.graph(), result);
+    if (known) result = builder_.constant(std::move(*known));
   }
   return results;
 }
@@ -151,6 +157,12 @@ std::shared_ptr<const HostTensor> OpCall::tensor(const std::string& name) {
   const auto* tensor = find<TensorProto>(name, "a tensor");
   if (tensor == nullptr) fail("the attribute '{}' is missing", name);
   return tensor->usable_value(fmt::format("the attribute '{}'", name));
+}
+
+const GraphProto& OpCall::subgraph(const std::string& name) {
+  const auto* graph = find<Subgraph>(name, "a graph");
+  if (graph == nullptr) fail("the attribute '{}' is missing", name);
+  return **graph;
 }
 
 std::vector<int64_t> OpCall::ints(const std::string& name) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -13,6 +14,7 @@
 
 namespace ipusim::onnx {
 
+struct GraphProto;
 struct NodeProto;
 class OpCall;
 
@@ -31,14 +33,22 @@ struct OpDefinition {
   std::vector<ValueId> (*import)(OpCall& node, GraphBuilder& builder) = nullptr;
   std::vector<int> shape_operands;  ///< the inputs that it reads with `constant_ints`
   std::string_view limits;          ///< its types and limits, in a few words, for the manual
+  std::vector<int> type_operands;   ///< the inputs whose elements it never reads
+  /// Null if `shape_operands` holds for every node.
+  bool (*has_shape_operands)(const NodeProto& node) = nullptr;
 };
+
+/// Builds a subgraph's nodes on the given inputs, and returns its outputs.
+using SubgraphImporter = std::function<std::vector<ValueId>(const GraphProto& graph,
+                                                            const std::vector<ValueId>& inputs)>;
 
 /// One of the user's nodes, as an op's function sees it. Whatever input or attribute the function
 /// does not ask for is refused afterwards, so nothing is ever ignored by accident.
 class OpCall {
  public:
-  OpCall(const NodeProto& node, int64_t opset, std::vector<std::optional<ValueId>> inputs,
-         const ConvOptions& conv_options, bool is_training, GraphBuilder& builder);
+  OpCall(const NodeProto& node, std::vector<std::optional<ValueId>> inputs,
+         const ConvOptions& conv_options, bool is_training, GraphBuilder& builder,
+         SubgraphImporter import_subgraph);
 
   /// One result for each of the node's outputs, at least.
   std::vector<ValueId> import(const OpDefinition& op);
@@ -69,10 +79,16 @@ class OpCall {
   float real(const std::string& name, std::optional<float> fallback = {});
   std::string text(const std::string& name, const std::optional<std::string>& fallback = {});
   std::shared_ptr<const HostTensor> tensor(const std::string& name);
+  const GraphProto& subgraph(const std::string& name);
   // A list that is absent is empty.
   std::vector<int64_t> ints(const std::string& name);
   std::vector<float> reals(const std::string& name);
   std::vector<std::string> texts(const std::string& name);
+
+  std::vector<ValueId> import_subgraph(const GraphProto& graph,
+                                       const std::vector<ValueId>& inputs) {
+    return import_subgraph_(graph, inputs);
+  }
 
   /// Accepts an attribute that can change neither results nor cycles.
   void ignore(const std::string& name);
@@ -90,6 +106,7 @@ class OpCall {
   const ConvOptions& conv_options_;
   bool is_training_;
   GraphBuilder& builder_;
+  SubgraphImporter import_subgraph_;
   std::set<int> read_inputs_;
   std::set<std::string> read_attributes_;
 };

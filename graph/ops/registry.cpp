@@ -14,7 +14,7 @@ using Registry = std::map<std::pair<std::string_view, std::string_view>, OpDefin
 Registry collect_ops() {
   Registry ops;
   for (const auto family :
-       {activation_ops, constant_ops, convolution_ops, elementwise_ops, indexing_ops,
+       {activation_ops, constant_ops, control_flow_ops, convolution_ops, elementwise_ops, indexing_ops,
         normalization_ops, pooling_ops, position_ops, random_ops, loss_ops, matmul_ops,
         reduction_ops, resize_ops, selection_ops, slicing_ops, view_ops}) {
     for (const OpDefinition& op : family()) {
@@ -38,6 +38,12 @@ const OpDefinition* find_op(std::string_view domain, std::string_view type) {
 
 std::string qualified_name(std::string_view domain, std::string_view type) {
   return domain.empty() ? std::string(type) : fmt::format("{}::{}", domain, type);
+}
+
+std::vector<OpDefinition> all_ops() {
+  std::vector<OpDefinition> ops;
+  for (const auto& [key, op] : registry()) ops.push_back(op);
+  return ops;
 }
 
 std::string supported_ops() {

@@ -14,12 +14,16 @@ const OpDefinition* find_op(std::string_view domain, std::string_view type);
 /// "Conv" or "ai.graphcore::MultiConv"
 std::string qualified_name(std::string_view domain, std::string_view type);
 
+/// By domain and then by type.
+std::vector<OpDefinition> all_ops();
+
 /// "Add, Cast, ..."
 std::string supported_ops();
 
 // The families, one in each file of this folder.
 std::vector<OpDefinition> activation_ops();
 std::vector<OpDefinition> constant_ops();
+std::vector<OpDefinition> control_flow_ops();
 std::vector<OpDefinition> convolution_ops();
 std::vector<OpDefinition> elementwise_ops();
 std::vector<OpDefinition> indexing_ops();

@@ -124,7 +124,9 @@ StepOptions read_step(nb::handle given) {
 
 /// Python's numbers are 64-bit, so constants convert as a device's inputs do.
 void convert_constants(std::map<std::string, HostTensor>& constants, const onnx::Model& model) {
-  for (const onnx::InputInfo& input : model.inputs()) {
+  std::vector<onnx::InputInfo> inputs = model.inputs();
+  for (const onnx::InputInfo& input : model.optional_inputs()) inputs.push_back(input);
+  for (const onnx::InputInfo& input : inputs) {
     const auto given = constants.find(input.name);
     if (given == constants.end() || !same_kind(given->second.type.dtype, input.dtype)) continue;
     given->second =
@@ -143,6 +145,9 @@ onnx::ImportOptions read_import_options(nb::handle options, const onnx::Model& m
   read_field(options, "options", result.conv_options, "a dict of text");
   read_field(options, "anchors", result.anchors);
   read_field(options, "anchors_only", result.anchors_only);
+  std::optional<std::string> precision;
+  read_field(options, "precision", precision, "'fp16' or None");
+  if (precision) result.precision = precision_named(*precision);
   result.step = read_step(options.attr("step"));
   return result;
 }

@@ -9,19 +9,21 @@
 namespace ipusim::python {
 namespace {
 
-onnx::Model parse(std::span<const std::byte> file, const std::string& what) {
+std::string_view model_bytes(std::span<const std::byte> file, const std::string& what) {
   if (is_executable_file(file)) fail("{} is compiled already; use ipusim.load", what);
-  return onnx::Model::parse({reinterpret_cast<const char*>(file.data()), file.size()}, what);
+  return {reinterpret_cast<const char*>(file.data()), file.size()};
 }
 
 onnx::Model read_model(const nb::bytes& encoded) {
   const std::string path = read_path(encoded);
-  return without_gil([&] { return parse(read_file(path), path); });
+  return without_gil(
+      [&] { return onnx::Model::parse_file(model_bytes(read_file(path), path), path); });
 }
 
 onnx::Model parse_model(const nb::bytes& file) {
   const auto bytes = std::as_bytes(std::span(file.c_str(), file.size()));
-  return without_gil([&] { return parse(bytes, "the data"); });
+  return without_gil(
+      [&] { return onnx::Model::parse(model_bytes(bytes, "the data"), "the data"); });
 }
 
 nb::object declared_shape(const onnx::InputInfo& input) {

@@ -32,18 +32,20 @@ def compile(
     Args:
         target: a preset's name, the path of a target file, or a dict of its fields.
         tiles: for each chip, if not the target's own count.
+        precision: "fp16" runs an f32 model in f16. Its inputs and outputs stay f32.
         dims: the sizes of symbolic dimensions.
         constants: inputs to compile in. Those whose values fix shapes must be here.
         options: Poplibs' convolution options, for the whole model.
-        input_shapes: the shapes of inputs, where the model and `dims` leave them open.
+        input_shapes: the shapes of inputs, where the model and `dims` leave them open. An
+            input that has an initializer is run-time data only if it is here.
         anchors: values to return after the model's outputs; in training, gradients too.
         anchors_only: return the anchors alone.
         step: batches, variables and training.
     """
     if ipus != 1:
         raise Error(f"ipus={ipus!r} is not supported: a program runs on one IPU")
-    if precision is not None:
-        raise Error(f"precision={precision!r} is not supported: a model runs in its own types")
     machine = native_target(target, tiles)
-    settings = import_options(dims, input_shapes, constants, options, step, anchors, anchors_only)
+    settings = import_options(
+        dims, input_shapes, constants, options, step, anchors, anchors_only, precision
+    )
     return Program(parse(model).compile(machine, settings))

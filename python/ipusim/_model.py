@@ -45,6 +45,7 @@ class ImportOptions:
     step: Step
     anchors: Sequence[str]
     anchors_only: bool
+    precision: str | None
 
 
 def import_options(
@@ -55,6 +56,7 @@ def import_options(
     step: Step | None,
     anchors: Sequence[str] = (),
     anchors_only: bool = False,
+    precision: str | None = None,
 ) -> ImportOptions:
     return ImportOptions(
         {} if dims is None else dims,
@@ -64,6 +66,7 @@ def import_options(
         Step() if step is None else step,
         anchors,
         anchors_only,
+        precision,
     )
 
 

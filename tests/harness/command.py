@@ -51,7 +51,7 @@ def succeed(*arguments, **settings):
     return done
 
 
-def write_case(case, folder, tiles=4, target="mk2", options=None):
+def write_case(case, folder, tiles=4, target="mk2", options=None, precision=None):
     """Returns the arguments that run it. `target` is a preset, or the fields of a target file."""
     (folder / "model.onnx").write_bytes(case.model.SerializeToString())
     if isinstance(target, dict):
@@ -63,7 +63,7 @@ def write_case(case, folder, tiles=4, target="mk2", options=None):
         arguments += ["--input", f"{name}={folder / name}.npy"]
     for name, value in (options or {}).items():
         arguments += ["--option", f"{name}={value}"]
-    return arguments
+    return arguments + (["--precision", precision] if precision else [])
 
 
 def assert_same_bits(actual, expected):

@@ -87,6 +87,13 @@ def graph(nodes, outputs, opset=OPSET, **operands):
     return Case(helper.make_model(body, opset_imports=opsets, ir_version=10), inputs)
 
 
+def subgraph(nodes, inputs, outputs, **constants):
+    """Its inputs and outputs have no declared types."""
+    made = graph(nodes, outputs, **constants).model.graph
+    made.input.extend(helper.make_empty_tensor_value_info(name) for name in inputs.split())
+    return made
+
+
 def op(op_type, *operands, outputs=1, opset=OPSET, **attributes):
     """One node, called "the_node", from x0, x1... to y0, y1... An operand of None is left out."""
     names = ["" if x is None else f"x{i}" for i, x in enumerate(operands)]

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <functional>
+
 #include "codegen/layout/redistribution.h"
 #include "codegen/ops/index/codelet.h"
 #include "codegen/ops/index/plan.h"
@@ -147,6 +150,24 @@ ValueId layout_model(Lowering& lowering, const Node& scatter) {
   return data;
 }
 
+/// Whether a scatter is the only reader of a value that its own loop carries. It may then write
+/// into it, so that a trip costs its own rows and not all the data.
+bool may_overwrite_data(const Graph& graph, const Node& scatter) {
+  const auto has_one_reader = [&](ValueId value) {
+    auto readers = std::ranges::count(graph.outputs, value, &Port::value);
+    for (const Node& node : graph.nodes) readers += std::ranges::count(node.inputs, value);
+    return readers == 1;
+  };
+  ValueId data = scatter.inputs[0];
+  while (graph.producer(data).is<prim::Reshape>() && has_one_reader(data)) {
+    data = graph.producer(data).inputs[0];
+  }
+  const Node* begin = &graph.producer(data);
+  if (!begin->is<prim::LoopBegin>() || !has_one_reader(data)) return false;
+  return std::count_if(begin + 1, &scatter, std::mem_fn(&Node::opens_scope)) ==
+         std::count_if(begin + 1, &scatter, std::mem_fn(&Node::closes_scope));
+}
+
 /// In how many turns a scatter's tiles must take the indices and updates for them to fit.
 int64_t count_turns(const Lowering& lowering, const Problem& problem, const Plan& plan) {
   // Half, because what arrives in short runs is buffered once more.
@@ -196,9 +217,12 @@ void lower(Lowering& lowering, const Node& node, const prim::Scatter& scatter) {
   Plan plan = plan_and_place(lowering, node.inputs[0], layout_model(lowering, node), problem);
 
   const Layout layout = row_layout(problem, plan.cells, &Cell::owned);
-  const auto data = allocate(program, problem.dtype, layout, label);
+  const DistributedTensor& before = lowering.tensor(node.inputs[0]);
+  const bool in_place = may_overwrite_data(lowering.graph(), node);
   Redistribution moves(program);
-  moves.copy(lowering.tensor(node.inputs[0]), layout, data);
+  const auto data = in_place ? moves.gather(before, layout, label)
+                             : allocate(program, problem.dtype, layout, label);
+  if (!in_place) moves.copy(before, layout, data);
 
   const int32_t indices_label = program.add_label("indices");
   const int32_t updates_label = program.add_label("updates");
@@ -212,9 +236,9 @@ void lower(Lowering& lowering, const Node& node, const prim::Scatter& scatter) {
     moves.emit("operands");
     run_cells(program, problem, plan.cells, data, indices, rows);
   }
-  const TensorType& type = lowering.graph().type(node.outputs[0]);
-  lowering.define(node.outputs[0],
-                  compacted(program, problem, assemble(type, layout, data), label));
+  DistributedTensor result = assemble(lowering.graph().type(node.outputs[0]), layout, data);
+  if (!in_place) result = compacted(program, problem, std::move(result), label);
+  lowering.define(node.outputs[0], std::move(result));
 }
 
 }  // namespace ipusim

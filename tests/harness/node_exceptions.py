@@ -1,0 +1,2 @@
+REFUSED = {}
+DIFFERENT = {}
