@@ -1,16 +1,12 @@
 #include "codegen/compile.h"
 
-#include <algorithm>
 #include <array>
+#include <deque>
 
-#include "codegen/link/link.h"
-#include "codegen/lowering.h"
-#include "codegen/ops/conv/convolution.h"
-#include "codegen/ops/elementwise/fusion.h"
-#include "codegen/ops/ops.h"
-#include "codegen/ops/random/seeding.h"
-#include "codegen/ops/scopes/scopes.h"
+#include "codegen/chip_lowering.h"
+#include "codegen/link/machine.h"
 #include "graph/builder.h"
+#include "graph/ipus/shard.h"
 #include "graph/random_seed.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -37,51 +33,46 @@ void refuse_hopeless_tensors(const Graph& graph, const Target& target) {
   }
 }
 
-void lower_graph(const Graph& graph, const CompileOptions& options, Program& program, double thrift,
-                 const CompileProgress& progress) {
-  for (const Origin& origin : graph.origins) program.ops.push_back({origin.name, origin.type});
-  Lowering lowering(graph, program, thrift);
-  ElementwiseLowering elementwise(lowering);
-  ConvLowering convolutions(lowering);
-  ScopeLowering scopes(lowering);
-  if (const auto seed = find_random_seed(graph)) seed_generators(lowering, *seed);
-  if (options.stochastic_rounding) enable_stochastic_rounding(program);
-
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    const Node& node = graph.nodes[i];
-    const auto is_empty = [&](ValueId value) {
-      return element_count(graph.type(value).shape) == 0;
-    };
-    if (!node.is_control() && std::ranges::all_of(node.outputs, is_empty)) continue;
-    if (progress)
-      progress("planning", static_cast<double>(i) / static_cast<double>(graph.nodes.size()));
-    program.work_on(node.origin);
-    const auto lower_primitive = [&]<typename Kind>(const Kind& primitive) {
-      if constexpr (std::is_same_v<Kind, prim::Elementwise>) {
-        elementwise.lower(node);
-      } else if constexpr (std::is_same_v<Kind, prim::Convolution>) {
-        convolutions.lower(node, primitive);
-      } else if constexpr (requires { scopes.lower(node, primitive); }) {
-        scopes.lower(node, primitive);
-      } else if constexpr (requires { lower(lowering, node, primitive); }) {
-        lower(lowering, node, primitive);
-      }
-    };
-    std::visit(lower_primitive, node.primitive);
-  }
-
-  program.work_on(StepLabel::kNoOp);
-  scopes.finish();
+std::vector<std::string> names_of(const std::vector<Port>& ports) {
+  std::vector<std::string> names;
+  names.reserve(ports.size());
+  for (const Port& port : ports) names.push_back(port.name);
+  return names;
 }
 
-Executable compile_with(const Graph& graph, const Target& target, const CompileOptions& options,
-                        double thrift, const CompileProgress& progress) {
-  Program program(target);
-  lower_graph(graph, options, program, thrift, progress);
-  if (log_enabled(LogModule::Poputil, LogLevel::Trace)) {
-    log(LogModule::Poputil, LogLevel::Trace, "Tile program:\n" + to_string(program));
+/// Every chip has generators to seed, wherever the model's random nodes are.
+void declare_random_seed(std::vector<Graph>& graphs) {
+  for (Graph& graph : graphs) {
+    GraphBuilder builder(std::move(graph));
+    builder.declare_random_seed();
+    graph = builder.graph();
   }
-  return link(program, [&](double done) {
+}
+
+Executable compile_with(const std::vector<Graph>& graphs, MachineProgram machine,
+                        const CompileOptions& options, double thrift,
+                        const CompileProgress& progress) {
+  std::deque<ChipLowering> chips;
+  double nodes = 0;
+  double lowered = 0;
+  for (const Graph& graph : graphs) {
+    chips.emplace_back(graph, with_ipus(machine.target, 1), options, thrift);
+    machine.chips.push_back(&chips.back().program());
+    nodes += static_cast<double>(graph.nodes.size());
+  }
+  const auto on_node = [&] {
+    if (progress) progress("planning", lowered++ / nodes);
+  };
+  for (bool at_link = true; at_link;) {
+    ChipLowering::Layouts sent;
+    for (ChipLowering& chip : chips) at_link = chip.run_to_link(sent, on_node);
+    for (size_t chip = 0; at_link && chip < chips.size(); ++chip) chips[chip].receive(sent);
+  }
+  for (const Program* program : machine.chips) {
+    if (!log_enabled(LogModule::Poputil, LogLevel::Trace)) break;
+    log(LogModule::Poputil, LogLevel::Trace, "Tile program:\n" + to_string(*program));
+  }
+  return link_machine(machine, [&](double done) {
     if (progress) progress("linking", done);
   });
 }
@@ -90,18 +81,16 @@ Executable compile_with(const Graph& graph, const Target& target, const CompileO
 
 Executable compile(const Graph& graph, const Target& target, const CompileProgress& progress,
                    const CompileOptions& options) {
-  if (options.stochastic_rounding && !find_random_seed(graph)) {
-    GraphBuilder seeded(graph);
-    seeded.declare_random_seed();
-    return compile(seeded.graph(), target, progress, options);
-  }
   configure_logging();
   refuse_hopeless_tensors(graph, target);
+  std::vector<Graph> graphs = shard(graph, target.ipus);
+  if (options.stochastic_rounding || find_random_seed(graph)) declare_random_seed(graphs);
+  const MachineProgram machine{target, {}, names_of(graph.inputs), names_of(graph.outputs)};
   // An op does not know what else will be live beside it, so smaller plans get a second chance.
   constexpr std::array kThrift{1.0, 0.5, 0.2};
   for (size_t attempt = 0;; ++attempt) {
     try {
-      return compile_with(graph, target, options, kThrift.at(attempt), progress);
+      return compile_with(graphs, machine, options, kThrift.at(attempt), progress);
     } catch (const OutOfMemoryError&) {
       if (attempt + 1 == kThrift.size()) throw;
       log(LogModule::Poputil, LogLevel::Info,

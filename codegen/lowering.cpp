@@ -143,6 +143,10 @@ Layout Lowering::default_layout(const Shape& shape) const {
   return layout;
 }
 
+Layout Lowering::dense_layout(const DistributedTensor& tensor) const {
+  return is_stored(tensor) ? layout_like(program_, tensor) : default_layout(tensor.shape);
+}
+
 void Lowering::define(ValueId value, DistributedTensor tensor) {
   tensors_[value] = std::move(tensor);
 }

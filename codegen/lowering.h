@@ -53,6 +53,8 @@ class Lowering {
 
   /// Shares that suit a tensor whose use is not known, on the emptiest tiles.
   Layout default_layout(const Shape& shape) const;
+  /// For a copy of `tensor`: as it lies, if each element lies somewhere.
+  Layout dense_layout(const DistributedTensor& tensor) const;
 
  private:
   DistributedTensor apply_view(const Node& node) const;

@@ -68,6 +68,11 @@ void GraphBuilder::begin_origin(Origin origin) {
   graph_.origins.push_back(std::move(origin));
 }
 
+void GraphBuilder::place(const Placement& placement) {
+  graph_.origins.at(origin_).in_model = true;
+  graph_.origins.at(origin_).placement = placement;
+}
+
 void GraphBuilder::name(ValueId x, const std::string& name) {
   if (graph_.values[x].name.empty()) graph_.values[x].name = name;
 }

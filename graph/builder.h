@@ -44,6 +44,8 @@ class GraphBuilder {
   /// They belong to one that the graph already has.
   void set_origin(int32_t origin) { origin_ = origin; }
   int32_t origin() const { return origin_; }
+  /// Says that the current origin is a node of the model, and where the user wants it.
+  void place(const Placement& placement);
   /// A value keeps the first name that it is given.
   void name(ValueId x, const std::string& name);
 
@@ -162,7 +164,7 @@ class GraphBuilder {
   using LoopBody = std::function<Values(const Values& carried)>;
   /// Each trip turns the carried values into new ones of the same types. Returns the last. With
   /// no trips, `body` is not called.
-  Values repeat(int64_t trips, const Values& initial, const LoopBody& body);
+  Values repeat(int64_t trips, const Values& initial, const LoopBody& body, bool pipelined = false);
   /// The same, for as long as the first carried value, one bool, is true.
   Values repeat_while(const Values& initial, const LoopBody& body);
   /// `condition` is one bool. Both branches return the same types.

@@ -58,10 +58,10 @@ GraphBuilder::Values GraphBuilder::loop(prim::LoopBegin begin, const Values& ini
 }
 
 GraphBuilder::Values GraphBuilder::repeat(int64_t trips, const Values& initial,
-                                          const LoopBody& body) {
+                                          const LoopBody& body, bool pipelined) {
   constexpr int64_t kMaxTrips = INT32_MAX;
   if (trips > kMaxTrips) fail("a loop can count up to {} trips, not {}", kMaxTrips, trips);
-  return trips <= 0 ? initial : loop({trips}, initial, body);
+  return trips <= 0 ? initial : loop({trips, pipelined}, initial, body);
 }
 
 GraphBuilder::Values GraphBuilder::repeat_while(const Values& initial, const LoopBody& body) {

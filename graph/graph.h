@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,12 +12,20 @@ namespace ipusim {
 
 using ValueId = int32_t;
 
+struct Placement {
+  std::optional<int> ipu;    ///< within a replica
+  std::optional<int> stage;  ///< of a pipeline; by default, the IPU's number
+};
+
 /// The user's node that a primitive came from. Errors and profiles use its name.
 struct Origin {
   static constexpr int32_t kNone = -1;
 
   std::string name;
   std::string type;
+  bool in_model = false;  ///< as opposed to what training or a step adds
+  Placement placement;
+  int32_t forward = kNone;  ///< in the backward pass, the model's node that this is for
 };
 
 struct Value {
@@ -63,6 +72,7 @@ struct Graph {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Port> states;
+  int replicas = 1;  ///< copies that run side by side, each on its own inputs
 
   const TensorType& type(ValueId value) const { return values[value].type; }
   const Node& producer(ValueId value) const { return nodes[values[value].node]; }

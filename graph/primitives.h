@@ -174,12 +174,16 @@ struct Pin {};
 struct LoopBegin {
   /// At least 1. If there is none, the loop runs while the first carried value, a bool, is true.
   std::optional<int64_t> trips;
+  bool pipelined = false;  ///< the stages of its body overlap, each on another trip
 };
 /// The operands are the next trip's carried values, and the results are the last ones.
 struct LoopEnd {};
 
 /// Its operand is one bool.
-struct IfBegin {};
+struct IfBegin {
+  /// If it is known, in how many trips of the loop just around it the bool is true. Ports need it.
+  int64_t times = 0;
+};
 /// The operands are the results if the bool is true.
 struct Else {};
 /// The operands are the results if it is false.
@@ -188,6 +192,20 @@ struct IfEnd {};
 /// Gives its first operand, a State, the second's value. All of a scope's assignments happen
 /// together at its end, after its outputs are sent.
 struct Assign {};
+
+// Several chips.
+
+/// Each result is the operand of the replica whose number, XOR `distance`, is this one's.
+struct ReplicaSwap {
+  int distance = 1;
+};
+
+/// In a chip's own graph: all chips meet, and this one sends its operands and receives its results.
+struct Link {
+  std::vector<int> sent;  ///< a channel for each, which one other chip receives
+  std::vector<int> received;
+  int replica_distance = 0;  ///< as in ReplicaSwap
+};
 
 }  // namespace ipusim::prim
 
@@ -199,6 +217,6 @@ using Primitive =
                  prim::Gather, prim::Scatter, prim::Iota, prim::Random, prim::Reshape,
                  prim::Transpose, prim::Slice, prim::Concat, prim::Pad, prim::Broadcast,
                  prim::Identity, prim::Pin, prim::LoopBegin, prim::LoopEnd, prim::IfBegin,
-                 prim::Else, prim::IfEnd, prim::Assign>;
+                 prim::Else, prim::IfEnd, prim::Assign, prim::ReplicaSwap, prim::Link>;
 
 }  // namespace ipusim

@@ -31,6 +31,14 @@ std::string describe(const prim::Identity& identity) {
   return identity.stops_gradient ? "stop_gradient" : "identity";
 }
 
+std::string describe(const prim::ReplicaSwap& swap) {
+  return fmt::format("replica_swap<{}>", swap.distance);
+}
+
+std::string describe(const prim::Link& link) {
+  return fmt::format("link<sends={} receives={}>", list(link.sent), list(link.received));
+}
+
 std::string describe(const prim::LoopBegin& loop) {
   return loop.trips ? fmt::format("repeat<{}>", *loop.trips) : "while";
 }

@@ -19,14 +19,15 @@ std::vector<std::byte> bytes_of(const std::vector<uint32_t>& words) {
 
 class Linker {
  public:
-  explicit Linker(const Program& program)
+  Linker(const Program& program, uint32_t first_transfer)
       : program_(program),
+        first_transfer_(first_transfer),
         allocation_(allocate_memory(program)),
         vertices_(program.target.tiles),
         overheads_(program.target.tiles),
         steps_(program.steps.size()) {}
 
-  Executable link(const std::function<void(double)>& progress) {
+  LinkedChip link(const std::function<void(double)>& progress) {
     executable_.target = program_.target;
     executable_.ops = program_.ops;
     sort_vertices();
@@ -38,7 +39,7 @@ class Linker {
     const std::vector<TileCode> code = write_code();
     require_fit(program_, allocation_, overheads_);
     for (size_t tile = 0; tile < code.size(); ++tile) add_image(tile, code[tile]);
-    return std::move(executable_);
+    return {std::move(executable_), std::move(links_)};
   }
 
  private:
@@ -84,6 +85,9 @@ class Linker {
       if (const auto* copy = std::get_if<HostCopy>(&step.action)) {
         kind = StepKind::Host;
         add_transfer(*copy, steps_[i]);
+      } else if (const auto* link = std::get_if<LinkExchange>(&step.action)) {
+        kind = StepKind::Exchange;
+        add_link(*link, steps_[i]);
       } else if (std::holds_alternative<Exchange>(step.action)) {
         kind = StepKind::Exchange;
       } else if (!std::holds_alternative<ComputeSet>(step.action)) {
@@ -95,16 +99,37 @@ class Linker {
   }
 
   void add_transfer(const HostCopy& copy, LinkedStep& step) {
-    step.transfer = static_cast<uint32_t>(executable_.host_transfers.size());
+    step.transfer = first_transfer_ + static_cast<uint32_t>(executable_.host_transfers.size());
     executable_.host_transfers.push_back({copy.streams});
-    step.host_tiles.resize(program_.target.tiles);
+    step.reached.resize(program_.target.tiles);
     for (const uint32_t stream : copy.streams) {
       for (const HostBlock& block : executable_.streams[stream].mapping.blocks) {
-        step.host_tiles[block.tile] = true;
+        step.reached[block.tile] = true;
       }
     }
     // A transfer of empty tensors still takes time, so some tile must mark it.
-    if (std::ranges::count(step.host_tiles, true) == 0) step.host_tiles[0] = true;
+    if (std::ranges::count(step.reached, true) == 0) step.reached[0] = true;
+  }
+
+  void add_link(const LinkExchange& link, LinkedStep& step) {
+    step.transfer = link.number;
+    step.reached.resize(program_.target.tiles);
+    step.reached[0] = true;
+    const auto resolve_all = [&](const std::vector<LinkExchange::Channel>& channels) {
+      std::map<int, std::vector<LinkEnds::Run>> resolved;
+      for (const LinkExchange::Channel& channel : channels) {
+        std::vector<LinkEnds::Run>& runs = resolved[channel.number];
+        for (const auto& [start, words] : channel.runs) {
+          runs.push_back({static_cast<uint32_t>(program_.tile_of(start)),
+                          allocation_.resolve(start.variable, start.offset),
+                          static_cast<uint32_t>(words)});
+          step.reached[runs.back().tile] = true;
+        }
+      }
+      return resolved;
+    };
+    links_.push_back({static_cast<uint32_t>(link.replica_distance), resolve_all(link.sent),
+                      resolve_all(link.received)});
   }
 
   ExchangePlan resolve(const Exchange& exchange) const {
@@ -187,18 +212,21 @@ class Linker {
   }
 
   const Program& program_;
+  uint32_t first_transfer_;
   Allocation allocation_;
   std::vector<std::vector<ScheduledVertex>> vertices_;
   std::vector<TileOverhead> overheads_;
   std::vector<LinkedStep> steps_;
   std::map<const Codelet*, uint32_t> codelet_blobs_;
   Executable executable_;
+  std::vector<LinkEnds> links_;
 };
 
 }  // namespace
 
-Executable link(const Program& program, const std::function<void(double)>& progress) {
-  return Linker(program).link(progress);
+LinkedChip link_chip(const Program& program, uint32_t first_transfer,
+                     const std::function<void(double)>& progress) {
+  return Linker(program, first_transfer).link(progress);
 }
 
 }  // namespace ipusim

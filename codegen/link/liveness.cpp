@@ -22,6 +22,12 @@ void for_each_variable(const Program& program, const Step& step, const Visit& vi
     for (const Exchange::Run& run : exchange->runs) visit(run.start.variable);
   } else if (const auto* branch = std::get_if<Branch>(&step.action)) {
     for (const Address predicate : branch->predicates) visit(predicate.variable);
+  } else if (const auto* link = std::get_if<LinkExchange>(&step.action)) {
+    for (const auto* channels : {&link->sent, &link->received}) {
+      for (const LinkExchange::Channel& channel : *channels) {
+        for (const Exchange::Run& run : channel.runs) visit(run.start.variable);
+      }
+    }
   } else if (const auto* copy = std::get_if<HostCopy>(&step.action)) {
     for (const uint32_t stream : copy->streams) {
       for (const VariableId variable : program.streams[stream].place.variables) visit(variable);

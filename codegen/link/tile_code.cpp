@@ -20,6 +20,7 @@ struct Repertoire {
   Operation call{"call", {kLink, Label{}}};
   Operation sync{"sync", {Zone::Local}};
   Operation name_transfer{"put", {Csr::HostTransfer, kState}};
+  Operation name_link{"put", {Csr::LinkTransfer, kState}};
   Operation load_word{"ld32", {kState, kSelf, kZero, 0}};
   Operation store_word{"st32", {kState, kSelf, kZero, 0}};
   Operation loop{"brnzdec", {kState, Label{}}};
@@ -135,10 +136,18 @@ class TileWriter {
   }
 
   void write(const HostCopy& /*copy*/, const LinkedStep& step) {
+    transfer(step, is_.name_transfer, Zone::Host);
+  }
+
+  void write(const LinkExchange& /*link*/, const LinkedStep& step) {
+    transfer(step, is_.name_link, Zone::External);
+  }
+
+  void transfer(const LinkedStep& step, const Operation& name, Zone zone) {
     set(kState, step.transfer);
-    emit(is_.name_transfer);
-    if (step.host_tiles[tile_]) mark(step);
-    sync(Zone::Host);
+    emit(name);
+    if (step.reached[tile_]) mark(step);
+    sync(zone);
     mark_control();
   }
 

@@ -15,9 +15,9 @@ inline constexpr uint32_t kControlLabel = 0;
 /// What all tiles need to know about one step of the program.
 struct LinkedStep {
   uint32_t label = 0;     ///< in Executable::steps
-  uint32_t transfer = 0;  ///< in Executable::host_transfers
+  uint32_t transfer = 0;  ///< in Executable::host_transfers or link_transfers
   ExchangeSchedule schedule;
-  std::vector<bool> host_tiles;  ///< those that a host copy reaches
+  std::vector<bool> reached;  ///< the tiles of a host copy or a link
 };
 
 struct ScheduledVertex {

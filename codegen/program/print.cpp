@@ -29,6 +29,11 @@ std::string describe(const Step& step, const Exchange& exchange) {
                      words, exchange.messages.size(), receivers, exchange.runs.size());
 }
 
+std::string describe(const Step& step, const LinkExchange& link) {
+  return fmt::format("link {}: sends {}, receives {}", step.name, link.sent.size(),
+                     link.received.size());
+}
+
 std::string describe(const Step& step, const HostCopy& copy) {
   return fmt::format("host {}: {} streams", step.name, copy.streams.size());
 }

@@ -42,4 +42,8 @@ void Program::add(const std::string& role, Exchange exchange) {
   }
 }
 
+void Program::add(const std::string& role, LinkExchange exchange) {
+  steps.push_back({std::move(exchange), qualified(role), current_op_});
+}
+
 }  // namespace ipusim

@@ -95,6 +95,19 @@ struct HostCopy {
   std::vector<uint32_t> streams;
 };
 
+/// A barrier of all chips, then words cross the links. A channel has the same runs at both ends.
+struct LinkExchange {
+  struct Channel {
+    int number = 0;
+    std::vector<Exchange::Run> runs;
+  };
+
+  uint32_t number = 0;  ///< the same on every chip
+  int replica_distance = 0;
+  std::vector<Channel> sent;
+  std::vector<Channel> received;
+};
+
 /// All tiles run the steps up to the matching EndRepeat `count` times, at least once.
 struct Repeat {
   static constexpr int64_t kUntilBreak = 0;
@@ -117,7 +130,7 @@ struct Branch {
 };
 
 struct Step {
-  std::variant<ComputeSet, Exchange, HostCopy, Repeat, EndRepeat, Branch> action;
+  std::variant<ComputeSet, Exchange, HostCopy, LinkExchange, Repeat, EndRepeat, Branch> action;
   std::string name;
   int32_t op = StepLabel::kNoOp;
   int64_t flops = 0;
@@ -159,6 +172,8 @@ class Program {
   /// Appends a step, unless it is empty. `flops` is the useful work that it does.
   void add(const std::string& role, ComputeSet set, int64_t flops = 0);
   void add(const std::string& role, Exchange exchange);
+  /// Even an empty one is a barrier.
+  void add(const std::string& role, LinkExchange exchange);
 
   void begin_repeat(int64_t count) { steps.push_back({Repeat{count}}); }
   void end_repeat() { steps.push_back({EndRepeat{}}); }

@@ -150,8 +150,8 @@ class Importer {
       const std::optional<ValueId> found = find(of);
       if (found && builder_.dtype(*found) != DType::Bool) anchored[of] = *found;
     }
-    const Training added =
-        add_training(builder_, training, value(training.loss, "loss"), weights, anchored);
+    const Training added = add_training(builder_, training, step_.replicas,
+                                        value(training.loss, "loss"), weights, anchored);
     values_.insert(added.anchors.begin(), added.anchors.end());
     first_update_node_ = added.first_update_node;
   }
@@ -246,10 +246,14 @@ class Importer {
 }  // namespace
 
 Graph import_model(const Model& model, const ImportOptions& options) {
-  if (options.precision == Precision::AsDeclared) return simplify(Importer(model, options).graph());
-  if (options.step.training)
+  const bool half = options.precision != Precision::AsDeclared;
+  if (half && options.step.training) {
     fail("the precision fp16 is for inference: train an f16 model instead");
-  return use_half_precision(simplify(Importer(model, options).graph()));
+  }
+  Graph graph = simplify(Importer(model, options).graph());
+  if (half) graph = use_half_precision(graph);
+  graph.replicas = options.step.replicas;
+  return graph;
 }
 
 std::map<std::string, TensorType> infer_types(const Model& model, const ImportOptions& options) {

@@ -40,8 +40,8 @@ OpCall::OpCall(const NodeProto& node, std::vector<std::optional<ValueId>> inputs
       import_subgraph_(std::move(import_subgraph)) {}
 
 std::vector<ValueId> OpCall::import(const OpDefinition& op) {
-  std::vector<ValueId> results = op.import(*this, builder_);
   accept_common_hints();
+  std::vector<ValueId> results = op.import(*this, builder_);
   refuse_unread();
   if (node_.outputs.size() > results.size()) {
     fail("it has {} outputs, but the op makes {}", node_.outputs.size(), results.size());
@@ -58,9 +58,13 @@ void OpCall::accept_common_hints() {
        {"__available_memory", "__debug_info_id", "__recompute_output_in_backward_pass"}) {
     ignore(hint);
   }
-  if (const int64_t ipu = integer("__ipu_number", 0); ipu != 0) {
-    fail("the attribute '__ipu_number' asks for IPU {}, but there is only IPU 0", ipu);
-  }
+  const auto number = [&](const std::string& name) -> std::optional<int> {
+    if (!has(name)) return {};
+    const int64_t value = integer(name);
+    if (value < 0 || value > INT16_MAX) fail("the attribute '{}' cannot be {}", name, value);
+    return static_cast<int>(value);
+  };
+  builder_.place({number("__ipu_number"), number("__pipeline_stage")});
 }
 
 void OpCall::refuse_unread() const {

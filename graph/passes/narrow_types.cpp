@@ -49,7 +49,8 @@ std::vector<ValueId> narrow_node(const Graph& graph, GraphBuilder& builder, cons
                                  const std::vector<ValueId>& inputs) {
   std::vector<TensorType> types = result_types(graph, node);
   for (TensorType& type : types) type.dtype = device_type(type.dtype);
-  if (node.is_control()) return builder.add_node(node.primitive, inputs, types);
+  if (node.is_control() || node.is<prim::ReplicaSwap>())
+    return builder.add_node(node.primitive, inputs, types);
 
   const Value& result = graph.values[node.outputs.front()];
   if (const auto* constant = std::get_if<prim::Constant>(&node.primitive)) {

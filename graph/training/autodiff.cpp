@@ -57,11 +57,14 @@ void Backward::give(int operand, const Term& gradient) {
 
 void Backward::label(std::string_view suffix) {
   const Origin forward = origin_of(builder_.graph(), node_);
-  const Origin backward{forward.name + std::string(suffix), forward.type + "Grad"};
+  const Origin backward{
+      .name = forward.name + std::string(suffix),
+      .type = forward.type + "Grad",
+      .forward = forward.forward == Origin::kNone ? node_.origin : forward.forward};
   // The primitives of one user's node share an origin here too.
   const std::vector<Origin>& origins = builder_.graph().origins;
   if (!origins.empty() && origins.back().name == backward.name &&
-      origins.back().type == backward.type) {
+      origins.back().forward == backward.forward) {
     builder_.set_origin(static_cast<int32_t>(origins.size()) - 1);
   } else {
     builder_.begin_origin(backward);

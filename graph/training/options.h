@@ -98,6 +98,13 @@ struct StepOptions {
   /// After each micro-batch, the initializer (the key), a state, takes the named value.
   std::map<std::string, std::string> updates;
   std::optional<TrainingOptions> training;
+  /// The stages of the model work on successive micro-batches at once: those of one update in
+  /// training, and otherwise those of the step.
+  bool pipelining = false;
+  /// Copies of the model on chips of their own; a power of two. If there are several, each input
+  /// and output has an axis for them, after that of its batches. Gradients are combined as
+  /// micro-batches' are. The host writes a state to all replicas, and reads the first one's.
+  int replicas = 1;
 };
 
 }  // namespace ipusim

@@ -1,6 +1,7 @@
 #include "graph/training/step.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "graph/builder.h"
 #include "graph/passes/rewrite.h"
@@ -31,6 +32,8 @@ class StepBuilder {
       : source_(source),
         batches_(options.batches_per_step),
         micro_batches_(accumulation_factor(options)),
+        pipelining_(options.pipelining),
+        trains_(options.training.has_value()),
         builder_({.origins = source.origins}),
         renamed_(source.values.size(), kDropped) {
     for (const Port& port : source.outputs) {
@@ -47,14 +50,16 @@ class StepBuilder {
 
   Graph build(size_t first_update_node) {
     for (const Port& port : source_.states) copy(source_.producer(port.value));
-    const Values last = repeat(batches_, initial_, [&](const Values& before) {
-      const Values after = repeat(micro_batches_, before, [&](const Values& carried) {
-        copy_range(0, first_update_node);
-        return emit_outputs(carried);
-      });
-      copy_range(first_update_node, source_.nodes.size());
-      return after;
-    });
+    const Values last =
+        repeat(batches_, initial_, pipelining_ && !trains_, [&](const Values& before) {
+          const Values after =
+              repeat(micro_batches_, before, pipelining_, [&](const Values& carried) {
+                copy_range(0, first_update_node);
+                return emit_outputs(carried);
+              });
+          copy_range(first_update_node, source_.nodes.size());
+          return after;
+        });
     for (const HeldOutput& held : held_) {
       begin_anchor(held.port);
       const ValueId value = builder_.cast(last[held.slot], source_.type(held.port.value).dtype);
@@ -64,10 +69,11 @@ class StepBuilder {
   }
 
  private:
-  Values repeat(int64_t trips, const Values& initial, const GraphBuilder::LoopBody& body) {
+  Values repeat(int64_t trips, const Values& initial, bool pipelined,
+                const GraphBuilder::LoopBody& body) {
     if (trips == 1) return body(initial);
     builder_.begin_origin({"step", "Loop"});
-    return builder_.repeat(trips, initial, body);
+    return builder_.repeat(trips, initial, body, pipelined);
   }
 
   void copy(const Node& node) {
@@ -162,6 +168,8 @@ class StepBuilder {
   const Graph& source_;
   int64_t batches_;
   int64_t micro_batches_;  // in each batch
+  bool pipelining_;
+  bool trains_;
   GraphBuilder builder_;
   Values renamed_;
   std::vector<Port> streamed_;
@@ -176,6 +184,9 @@ void check_step_options(const StepOptions& options) {
   const int64_t factor = accumulation_factor(options);
   if (batches < 1) fail("'Batches per step' must be greater than zero");
   if (factor < 1) fail("the accumulation factor is {}, and must be at least 1", factor);
+  if (options.replicas < 1 || !std::has_single_bit(static_cast<unsigned>(options.replicas))) {
+    fail("the number of replicas must be a power of two, not {}", options.replicas);
+  }
   if (batches > INT32_MAX / factor) {
     fail("a step can have up to {} micro-batches, not {} batches of {}", INT32_MAX, batches,
          factor);

@@ -2,6 +2,7 @@
 
 #include "graph/training/autodiff.h"
 #include "graph/training/optimizers.h"
+#include "graph/training/term.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -26,7 +27,8 @@ class Trainer {
     }
   }
 
-  Training train(ValueId loss, const NamedValues& weights, const NamedValues& anchored) {
+  Training train(int replicas, ValueId loss, const NamedValues& weights,
+                 const NamedValues& anchored) {
     std::vector<ValueId> wanted;
     for (const NamedValues* values : {&weights, &anchored}) {
       for (const auto& [name, value] : *values) wanted.push_back(value);
@@ -44,6 +46,7 @@ class Trainer {
     }
 
     result_.first_update_node = builder_.graph().nodes.size();
+    if (replicas > 1) all_reduce(replicas);
     add_update(builder_, options_, groups_);
     builder_.begin_origin({"optimizer", "Update"});
     for (const ValueId sum : accumulators_) builder_.assign(sum, builder_.full_like(sum, 0));
@@ -79,6 +82,30 @@ class Trainer {
     return sum;
   }
 
+  /// Partners swap and add, at twice the distance each time. Addition commutes, so all replicas
+  /// get the same bits.
+  void all_reduce(int replicas) {
+    builder_.begin_origin({"all_reduce", "AllReduce"});
+    std::vector<ValueId*> gradients;
+    for (WeightGroup& group : groups_) {
+      for (auto& weight : group.weights) gradients.push_back(&weight.gradient);
+    }
+    for (int distance = 1; distance < replicas && !gradients.empty(); distance *= 2) {
+      std::vector<ValueId> own;
+      std::vector<TensorType> types;
+      for (const ValueId* gradient : gradients) {
+        own.push_back(*gradient);
+        types.push_back(builder_.type(*gradient));
+      }
+      const std::vector<ValueId> others =
+          builder_.add_node(prim::ReplicaSwap{distance}, own, types);
+      for (size_t i = 0; i < own.size(); ++i) {
+        const Term sum = Term(builder_, own[i]) + Term(builder_, others[i]);
+        *gradients[i] = (options_.mean_accumulation ? sum * 0.5 : sum).as(builder_, types[i]);
+      }
+    }
+  }
+
   void name_states() {
     std::set<std::string> names;
     for (const Port& state : builder_.graph().states) {
@@ -100,9 +127,9 @@ class Trainer {
 
 }  // namespace
 
-Training add_training(GraphBuilder& builder, const TrainingOptions& options, ValueId loss,
-                      const NamedValues& weights, const NamedValues& anchored) {
-  return Trainer(builder, options).train(loss, weights, anchored);
+Training add_training(GraphBuilder& builder, const TrainingOptions& options, int replicas,
+                      ValueId loss, const NamedValues& weights, const NamedValues& anchored) {
+  return Trainer(builder, options).train(replicas, loss, weights, anchored);
 }
 
 }  // namespace ipusim

@@ -20,7 +20,7 @@ struct Training {
 
 /// Adds the backward pass and the update to a forward pass. `weights` are the states that may be
 /// trained, and `anchored` the values whose gradients the host wants.
-Training add_training(GraphBuilder& builder, const TrainingOptions& options, ValueId loss,
-                      const NamedValues& weights, const NamedValues& anchored);
+Training add_training(GraphBuilder& builder, const TrainingOptions& options, int replicas,
+                      ValueId loss, const NamedValues& weights, const NamedValues& anchored);
 
 }  // namespace ipusim

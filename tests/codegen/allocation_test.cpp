@@ -71,7 +71,7 @@ TEST_CASE("variables kept apart get different pairs of banks") {
 TEST_CASE("a tile that is too full is reported with its largest variables") {
   OneTile program;
   program.use({program.add("small", 40000), program.add("large", 600000)});
-  CHECK_THROWS_WITH(link(program),
+  CHECK_THROWS_WITH(link_chip(program),
                     contains("tile 0 needs 640,008 bytes at step 'use', but 638,976") &&
                         contains("600,000  large\n      40,000  small"));
 }

@@ -64,7 +64,7 @@ RunRecord check_sum(const Case& c) {
   }
   host.send_outputs({});
 
-  const RunResult result = Device(std::make_shared<const Executable>(link(program)))
+  const RunResult result = Device(std::make_shared<const Executable>(link_chip(program).executable))
                                .run({{"partials", tensor_of(type, numbers)}});
   require_same(numbers_in(result.outputs.at("sum")), rounded_to(c.to, expected));
   return result.record;

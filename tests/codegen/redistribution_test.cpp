@@ -38,7 +38,8 @@ class Mover {
   HostTensor run(const DistributedTensor& result) {
     add_stream("out", result, false);
     program.steps.push_back({HostCopy{{1}}, "outputs"});
-    Device device(std::make_shared<const Executable>(link(program)), {EngineKind::Reference});
+    Device device(std::make_shared<const Executable>(link_chip(program).executable),
+                  {EngineKind::Reference});
     return device.run({{"in", given}}).outputs.at("out");
   }
 

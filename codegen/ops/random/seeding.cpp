@@ -19,7 +19,11 @@ enum class Source : uint8_t { Memory, Generator };
 /// 32 bits, and would start neighbours on streams that are alike.
 class SeedWriter {
  public:
+  explicit SeedWriter(int workers) : workers_(workers) {}
+
   Codelet write(Source source) {
+    launch_with_tile_number();
+    worker_ = b_.worker_number();
     const Register low = b_.main();
     const Register high = b_.main();
     read_seed(source, low, high);
@@ -41,10 +45,25 @@ class SeedWriter {
     b_.emit("or", low, low, 1);  // all zeros would stay so
     put(Csr::Prng11, low);
     b_.exit();
-    return b_.finish();
+    return b_.finish(Codelet::Kind::Supervisor);
   }
 
  private:
+  /// Replicas hold the same bytes, so only the supervisor can tell which tile this is.
+  void launch_with_tile_number() {
+    const Register state = b_.take_main(Codelet::kStateRegister);
+    const Register entry = b_.take_main(Codelet::kSelfRegister);
+    const Label workers = b_.label();
+    b_.emit("get", temp_, Csr::TileId);
+    b_.emit("mul", temp_, temp_, workers_);
+    b_.emit("st32", temp_, state, kZero, int{kFirstWorker});
+    b_.address_of(entry, entry, workers);
+    b_.emit("runall", entry, state, 0);
+    b_.emit("sync", Zone::Local);
+    b_.emit("br", link_);
+    b_.bind(workers);
+  }
+
   void read_seed(Source source, Operand low, Operand high) {
     const Register field = b_.field(kSource);
     if (source == Source::Memory) {
@@ -81,17 +100,20 @@ class SeedWriter {
     b_.emit("uput", csr, copy);
   }
 
+  int workers_;
   CodeletBuilder b_;
-  Register worker_ = b_.worker_number();
+  Register link_ = b_.take_main(Codelet::kLinkRegister);
+  Register worker_ = b_.main();
   Register temp_ = b_.main();
   Register first_factor_ = b_.main();
   Register second_factor_ = b_.main();
 };
 
 Vertex seed_vertex(Program& program, int32_t tile, Source source, StateWord from) {
-  const Codelet& codelet = program.codelets.get(source == Source::Memory ? "seed" : "stir",
-                                                [&] { return SeedWriter().write(source); });
-  Vertex vertex{tile, &codelet, {from, int64_t{tile} * program.target.workers}};
+  const Codelet& codelet = program.codelets.get(source == Source::Memory ? "seed" : "stir", [&] {
+    return SeedWriter(program.target.workers).write(source);
+  });
+  Vertex vertex{tile, &codelet, {from}};
   vertex.state.resize(kScratch + program.target.workers, 0);
   return vertex;
 }

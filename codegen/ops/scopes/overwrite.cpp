@@ -1,42 +1,65 @@
 #include "codegen/ops/scopes/overwrite.h"
 
 #include <algorithm>
+#include <deque>
 #include <unordered_set>
 
 #include "codegen/layout/redistribution.h"
 
 namespace ipusim {
+namespace {
+
+void add_copy(const Program& program, const Overwrite& write, Redistribution& moves) {
+  Layout places;
+  std::vector<Address> addresses;
+  for (const Piece& piece : write.to->pieces) {
+    addresses.push_back({piece.variable, 0});
+    places.push_back({program.tile_of(addresses.back()), {piece}});
+  }
+  moves.copy(*write.from, places, addresses);
+}
+
+std::unordered_set<VariableId> variables_read(const std::vector<Overwrite>& writes) {
+  std::unordered_set<VariableId> variables;
+  for (const Overwrite& write : writes) {
+    for (const Piece& piece : write.from->pieces) variables.insert(piece.variable);
+  }
+  return variables;
+}
+
+}  // namespace
 
 void overwrite(Program& program, const std::vector<Overwrite>& writes, const std::string& role) {
-  std::vector<Overwrite> changes;
-  std::unordered_set<VariableId> changed;
-  for (const Overwrite& write : writes) {
-    if (write.from->pieces == write.to->pieces) continue;
-    changes.push_back(write);
-    for (const Piece& piece : write.to->pieces) changed.insert(piece.variable);
-  }
-
-  Redistribution saves(program);
-  Redistribution moves(program);
-  for (const auto [from, to] : changes) {
-    Layout places;
-    std::vector<Address> addresses;
-    for (const Piece& piece : to->pieces) {
-      addresses.push_back({piece.variable, 0});
-      places.push_back({program.tile_of(addresses.back()), {piece}});
+  std::vector<Overwrite> waiting = writes;
+  std::erase_if(waiting,
+                [](const Overwrite& write) { return write.from->pieces == write.to->pieces; });
+  std::deque<DistributedTensor> saved;
+  while (!waiting.empty()) {
+    const std::unordered_set<VariableId> read = variables_read(waiting);
+    const auto is_read = [&](const Piece& piece) { return read.contains(piece.variable); };
+    Redistribution moves(program);
+    std::vector<Overwrite> blocked;
+    for (const Overwrite& write : waiting) {
+      if (std::ranges::any_of(write.to->pieces, is_read)) {
+        blocked.push_back(write);
+      } else {
+        add_copy(program, write, moves);
+      }
     }
-    const auto is_changed = [&](const Piece& piece) { return changed.contains(piece.variable); };
-    if (std::ranges::none_of(from->pieces, is_changed)) {
-      moves.copy(*from, places, addresses);
-      continue;
+    // Only writes that wait for each other in a ring are left, so their sources are put aside.
+    if (blocked.size() == waiting.size()) {
+      for (Overwrite& write : blocked) {
+        const DistributedTensor& to = *write.to;
+        const Layout layout = layout_like(program, to);
+        const auto addresses =
+            allocate(program, to.dtype, layout, program.add_label(role + "/saved"));
+        moves.copy(*write.from, layout, addresses);
+        write.from = &saved.emplace_back(assemble({to.dtype, to.shape}, layout, addresses));
+      }
     }
-    const Layout layout = layout_like(program, *to);
-    const auto saved = allocate(program, to->dtype, layout, program.add_label(role + "/saved"));
-    saves.copy(*from, layout, saved);
-    moves.copy(assemble({to->dtype, to->shape}, layout, saved), places, addresses);
+    moves.emit(role);
+    waiting = std::move(blocked);
   }
-  saves.emit(role + "/save");
-  moves.emit(role);
 }
 
 }  // namespace ipusim

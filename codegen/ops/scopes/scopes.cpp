@@ -10,8 +10,8 @@ namespace ipusim {
 ScopeLowering::ScopeLowering(Lowering& lowering)
     : lowering_(lowering), program_(lowering.program()), ports_(lowering), scopes_(1) {}
 
-void ScopeLowering::open(const Node& node, int64_t entries_each_time) {
-  const int64_t entries = std::min<int64_t>(scopes_.back().entries, INT32_MAX) * entries_each_time;
+void ScopeLowering::open(const Node& node, int64_t outer_entries, int64_t entries_each_time) {
+  const int64_t entries = std::min<int64_t>(outer_entries, INT32_MAX) * entries_each_time;
   scopes_.push_back({&node, program_.steps.size(), entries});
 }
 
@@ -25,7 +25,10 @@ void ScopeLowering::insert(size_t position, const std::function<void()>& emit) {
 void ScopeLowering::close(const Node* end, std::vector<Overwrite> writes) {
   const Scope& scope = scopes_.back();
   for (const Node* assign : scope.assignments) {
-    writes.push_back({&lowering_.tensor(assign->inputs[1]), &lowering_.tensor(assign->inputs[0])});
+    const ValueId state = assign->inputs[0];
+    const DistributedTensor& value = lowering_.tensor(assign->inputs[1]);
+    if (lowering_.is_free(state)) lowering_.place(state, lowering_.dense_layout(value));
+    writes.push_back({&value, &lowering_.tensor(state)});
   }
   const Node* nodes = lowering_.graph().nodes.data();
   const PortScope ports = end == nullptr
@@ -48,7 +51,7 @@ void ScopeLowering::add_branch(Branch::Kind kind, ValueId condition) {
 }
 
 void ScopeLowering::lower(const Node& node, const prim::LoopBegin& loop) {
-  open(node, loop.trips.value_or(0));
+  open(node, scopes_.back().entries, loop.trips.value_or(0));
   if (!loop.trips) add_branch(Branch::Kind::BreakUnless, node.outputs[0]);
 }
 
@@ -77,9 +80,10 @@ void ScopeLowering::lower(const Node& node, const prim::LoopEnd& /*end*/) {
   scopes_.pop_back();
 }
 
-void ScopeLowering::lower(const Node& node, const prim::IfBegin& /*begin*/) {
+void ScopeLowering::lower(const Node& node, const prim::IfBegin& begin) {
   add_branch(Branch::Kind::If, node.inputs[0]);
-  open(node, 0);
+  const int64_t loop_entries = begin.times > 0 ? scopes_[scopes_.size() - 2].entries : 0;
+  open(node, loop_entries, begin.times);
 }
 
 std::vector<Overwrite> ScopeLowering::results_from(const Node& node) {
@@ -95,8 +99,7 @@ void ScopeLowering::lower(const Node& node, const prim::Else& /*otherwise*/) {
   const int32_t label = program_.add_label("results");
   for (const ValueId value : node.inputs) {
     const DistributedTensor& result = lowering_.tensor(value);
-    const Layout layout =
-        is_stored(result) ? layout_like(program_, result) : lowering_.default_layout(result.shape);
+    const Layout layout = lowering_.dense_layout(result);
     scope.results.push_back(assemble({result.dtype, result.shape}, layout,
                                      allocate(program_, result.dtype, layout, label)));
   }

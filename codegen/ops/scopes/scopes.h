@@ -34,7 +34,7 @@ class ScopeLowering {
     std::vector<DistributedTensor> results;  ///< of an `if`
   };
 
-  void open(const Node& node, int64_t entries_each_time);
+  void open(const Node& node, int64_t outer_entries, int64_t entries_each_time);
   /// Adds the innermost scope's host transfers, then makes its assignments and `writes`.
   void close(const Node* end, std::vector<Overwrite> writes);
   /// The steps that `emit` adds go before step `position`.

@@ -1,0 +1,99 @@
+#include "codegen/chip_lowering.h"
+
+#include <algorithm>
+
+#include "codegen/layout/redistribution.h"
+#include "codegen/ops/ops.h"
+#include "codegen/ops/random/seeding.h"
+#include "graph/random_seed.h"
+#include "support/arithmetic.h"
+
+namespace ipusim {
+namespace {
+
+LinkExchange::Channel channel(int number, DType dtype, const Layout& layout,
+                              const std::vector<Address>& addresses) {
+  LinkExchange::Channel result{number};
+  for (size_t i = 0; i < layout.size(); ++i) {
+    result.runs.push_back(
+        {addresses[i], ceil_div(layout[i].end_offset() * device_size_of(dtype), 4)});
+  }
+  return result;
+}
+
+}  // namespace
+
+ChipLowering::ChipLowering(const Graph& graph, const Target& chip, const CompileOptions& options,
+                           double thrift)
+    : graph_(graph),
+      program_(chip),
+      lowering_(graph, program_, thrift),
+      elementwise_(lowering_),
+      convolutions_(lowering_),
+      scopes_(lowering_) {
+  for (const Origin& origin : graph.origins) program_.ops.push_back({origin.name, origin.type});
+  if (const auto seed = find_random_seed(graph)) seed_generators(lowering_, *seed);
+  if (options.stochastic_rounding) enable_stochastic_rounding(program_);
+}
+
+bool ChipLowering::run_to_link(Layouts& sent, const std::function<void()>& on_node) {
+  for (; next_node_ < graph_.nodes.size(); ++next_node_) {
+    const Node& node = graph_.nodes[next_node_];
+    on_node();
+    program_.work_on(node.origin);
+    if (const auto* link = std::get_if<prim::Link>(&node.primitive)) {
+      send(node, *link, sent);
+      return true;
+    }
+    lower_node(node);
+  }
+  program_.work_on(StepLabel::kNoOp);
+  scopes_.finish();
+  return false;
+}
+
+void ChipLowering::lower_node(const Node& node) {
+  const auto is_empty = [&](ValueId value) { return element_count(graph_.type(value).shape) == 0; };
+  if (!node.is_control() && std::ranges::all_of(node.outputs, is_empty)) return;
+  const auto lower_primitive = [&]<typename Kind>(const Kind& primitive) {
+    if constexpr (std::is_same_v<Kind, prim::Elementwise>) {
+      elementwise_.lower(node);
+    } else if constexpr (std::is_same_v<Kind, prim::Convolution>) {
+      convolutions_.lower(node, primitive);
+    } else if constexpr (requires { scopes_.lower(node, primitive); }) {
+      scopes_.lower(node, primitive);
+    } else if constexpr (requires { lower(lowering_, node, primitive); }) {
+      lower(lowering_, node, primitive);
+    }
+  };
+  std::visit(lower_primitive, node.primitive);
+}
+
+void ChipLowering::send(const Node& node, const prim::Link& link, Layouts& sent) {
+  LinkExchange exchange{links_++, link.replica_distance};
+  Redistribution moves(program_);
+  const int32_t label = program_.add_label("link");
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const DistributedTensor& tensor = lowering_.tensor(node.inputs[i]);
+    const Layout& layout = sent[link.sent[i]] = lowering_.dense_layout(tensor);
+    exchange.sent.push_back(
+        channel(link.sent[i], tensor.dtype, layout, moves.gather(tensor, layout, label)));
+  }
+  moves.emit("link/gather");
+  program_.add("link", std::move(exchange));
+}
+
+void ChipLowering::receive(const Layouts& sent) {
+  const Node& node = graph_.nodes[next_node_++];
+  const auto& link = std::get<prim::Link>(node.primitive);
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    const TensorType& type = graph_.type(node.outputs[i]);
+    const Layout& layout = sent.at(link.received[i]);
+    const auto addresses = allocate(program_, type.dtype, layout, lowering_.label(node.outputs[i]));
+    lowering_.define(node.outputs[i], assemble(type, layout, addresses));
+    std::get<LinkExchange>(program_.steps.back().action)
+        .received.push_back(channel(link.received[i], type.dtype, layout, addresses));
+  }
+}
+
+}  // namespace ipusim
