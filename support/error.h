@@ -39,7 +39,8 @@ template <typename Kind = Error, typename... Args>
 
 /// Checks one of our own invariants, in every build type.
 inline void ensure(bool holds, const char* invariant) {
-  if (!holds) [[unlikely]] throw InternalError(invariant);
+  if (!holds) [[unlikely]]
+    throw InternalError(invariant);
 }
 
 }  // namespace ipusim

@@ -37,7 +37,9 @@ def load_network(folder: Path | None) -> Any:
     try:
         return timm.create_model(MODEL, pretrained=True, pretrained_cfg_overlay=source)
     except Exception as error:  # the download and the loader have many kinds of their own
-        sys.exit(f"error: cannot load timm/{MODEL}: {error}\nhint: --weights names a folder with it")
+        sys.exit(
+            f"error: cannot load timm/{MODEL}: {error}\nhint: --weights names a folder with it"
+        )
 
 
 def load_image(path: Path, network: Any) -> Any:

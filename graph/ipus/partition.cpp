@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <deque>
 #include <set>
+#include <utility>
 
 #include "graph/ipus/copier.h"
 #include "graph/ipus/homes.h"

@@ -14,9 +14,9 @@ using Registry = std::map<std::pair<std::string_view, std::string_view>, OpDefin
 Registry collect_ops() {
   Registry ops;
   for (const auto family :
-       {activation_ops, constant_ops, control_flow_ops, convolution_ops, elementwise_ops, indexing_ops,
-        normalization_ops, pooling_ops, position_ops, random_ops, loss_ops, matmul_ops,
-        reduction_ops, resize_ops, selection_ops, slicing_ops, view_ops}) {
+       {activation_ops, constant_ops, control_flow_ops, convolution_ops, elementwise_ops,
+        indexing_ops, normalization_ops, pooling_ops, position_ops, random_ops, loss_ops,
+        matmul_ops, reduction_ops, resize_ops, selection_ops, slicing_ops, view_ops}) {
     for (const OpDefinition& op : family()) {
       ensure(ops.try_emplace({op.domain->name, op.type}, op).second, "an op is defined once");
     }

@@ -56,6 +56,10 @@ void bind_targets(nb::module_& module) {
            [](const Target& self, nb::handle tiles) {
              return with_tiles(self, read<int64_t>(tiles, "tiles", "an integer"));
            })
+      .def("with_ipus",
+           [](const Target& self, nb::handle ipus) {
+             return with_ipus(self, read<int64_t>(ipus, "ipus", "an integer"));
+           })
       .def("to_json", [](const Target& self) { return to_json(self); });
   module.def("target_presets", target_presets);
   module.def("load_target", [](const nb::bytes& name) { return load_target(read_path(name)); });

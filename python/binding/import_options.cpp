@@ -119,6 +119,8 @@ StepOptions read_step(nb::handle given) {
   read_field(given, "states", step.states);
   read_field(given, "updates", step.updates, "a dict from names to names");
   if (!given.attr("training").is_none()) step.training = read_training(given.attr("training"));
+  read_field(given, "pipelining", step.pipelining);
+  read_field(given, "replicas", step.replicas, "an integer");
   return step;
 }
 

@@ -57,13 +57,16 @@ nb::dict infer_types(const onnx::Model& model, nb::handle given) {
   return types;
 }
 
-SharedExecutable compile_model(const onnx::Model& model, const Target& target, nb::handle given) {
+SharedExecutable compile_model(const onnx::Model& model, const Target& target, nb::handle given,
+                               nb::handle stochastic_rounding) {
+  const CompileOptions settings{.stochastic_rounding = read<bool>(
+                                    stochastic_rounding, "stochastic_rounding", "True or False")};
   const onnx::ImportOptions options = read_import_options(given, model);
   configure_logging();
   return {without_gil([&] {
     const auto progress = [](std::string_view, double) { check_for_interrupt(); };
     return std::make_shared<const Executable>(
-        compile(onnx::import_model(model, options), target, progress));
+        compile(onnx::import_model(model, options), target, progress, settings));
   })};
 }
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from numpy.typing import ArrayLike
 
-from ipusim._errors import Error
 from ipusim._model import ModelLike, import_options, parse
 from ipusim._options import Options
 from ipusim._program import Program
@@ -16,7 +15,7 @@ def compile(
     model: ModelLike,
     target: TargetLike = "mk2",
     tiles: int | None = None,
-    ipus: int = 1,
+    ipus: int | None = None,
     precision: str | None = None,
     dims: Mapping[str, int] | None = None,
     constants: Mapping[str, ArrayLike] | None = None,
@@ -26,12 +25,14 @@ def compile(
     anchors: Sequence[str] = (),
     anchors_only: bool = False,
     step: Step | None = None,
+    stochastic_rounding: bool = False,
 ) -> Program:
     """Compiles an ONNX model: a path, bytes or an `onnx.ModelProto`.
 
     Args:
         target: a preset's name, the path of a target file, or a dict of its fields.
         tiles: for each chip, if not the target's own count.
+        ipus: chips, replicas included, if not the target's own count, which is 1 in the presets.
         precision: "fp16" runs an f32 model in f16. Its inputs and outputs stay f32.
         dims: the sizes of symbolic dimensions.
         constants: inputs to compile in. Those whose values fix shapes must be here.
@@ -41,11 +42,10 @@ def compile(
         anchors: values to return after the model's outputs; in training, gradients too.
         anchors_only: return the anchors alone.
         step: batches, variables and training.
+        stochastic_rounding: narrow f32 to f16 at random, in proportion to the distances.
     """
-    if ipus != 1:
-        raise Error(f"ipus={ipus!r} is not supported: a program runs on one IPU")
-    machine = native_target(target, tiles)
+    machine = native_target(target, tiles, ipus)
     settings = import_options(
         dims, input_shapes, constants, options, step, anchors, anchors_only, precision
     )
-    return Program(parse(model).compile(machine, settings))
+    return Program(parse(model).compile(machine, settings, stochastic_rounding))

@@ -64,3 +64,7 @@ class Step:
     updates: Mapping[str, str] = field(default_factory=dict)
     """After each micro-batch, the initializer (the key), a variable, takes the named value."""
     training: Training | None = None
+    pipelining: bool = False
+    """The model's stages work on successive micro-batches at once."""
+    replicas: int = 1
+    """Copies of the model on chips of their own. Each input and output gets an axis for them."""

@@ -12,7 +12,7 @@ TargetLike = str | os.PathLike[str] | Mapping[str, Any]
 """A preset's name, the path of a target file, or the fields of one."""
 
 
-def native_target(target: TargetLike, tiles: int | None) -> _core.Target:
+def native_target(target: TargetLike, tiles: int | None, ipus: int | None = None) -> _core.Target:
     if isinstance(target, str | os.PathLike):
         native = _core.load_target(os.fsencode(target))
     else:
@@ -21,7 +21,9 @@ def native_target(target: TargetLike, tiles: int | None) -> _core.Target:
         except (TypeError, ValueError) as error:
             raise Error(f"target must be a name, a path or a dict of fields: {error}") from error
         native = _core.parse_target(text)
-    return native if tiles is None else native.with_tiles(tiles)
+    if tiles is not None:
+        native = native.with_tiles(tiles)
+    return native if ipus is None else native.with_ipus(ipus)
 
 
 def target_fields(target: _core.Target) -> dict[str, Any]:

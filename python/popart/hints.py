@@ -15,8 +15,8 @@ from popart.protos import find_attribute, make_attribute
 Outputs = str | Iterable[str]
 
 RECOMPUTE = "__recompute_output_in_backward_pass"
-_VIRTUAL_GRAPH = "__ipu_number"
-_PIPELINE_STAGE = "__pipeline_stage"
+VIRTUAL_GRAPH = "__ipu_number"
+PIPELINE_STAGE = "__pipeline_stage"
 _EXECUTION_PHASE = "__execution_phase"
 _PARTIALS_TYPE = "__partials_type"
 
@@ -93,14 +93,14 @@ class Hints:
     def virtualGraph(self, nodeOutputNames: Outputs, value: int = 0) -> None: ...
     def virtualGraph(self, nodeOutputNames: Any = None, value: int = 0) -> Any:
         """Places a node on an IPU. `with builder.virtualGraph(n):` places all the new ones."""
-        return self._place(_VIRTUAL_GRAPH, nodeOutputNames, value)
+        return self._place(VIRTUAL_GRAPH, nodeOutputNames, value)
 
     @overload
     def pipelineStage(self, nodeOutputNames: int) -> AbstractContextManager[None]: ...
     @overload
     def pipelineStage(self, nodeOutputNames: Outputs, value: int = 0) -> None: ...
     def pipelineStage(self, nodeOutputNames: Any = None, value: int = 0) -> Any:
-        return self._place(_PIPELINE_STAGE, nodeOutputNames, value)
+        return self._place(PIPELINE_STAGE, nodeOutputNames, value)
 
     @overload
     def executionPhase(self, nodeOutputNames: int) -> AbstractContextManager[None]: ...
@@ -111,19 +111,19 @@ class Hints:
 
     def getVirtualGraph(self, nodeOutputNames: Outputs | None = None) -> int:
         """That of a node, or else that of the enclosing `with`."""
-        return self._placement(_VIRTUAL_GRAPH, nodeOutputNames)
+        return self._placement(VIRTUAL_GRAPH, nodeOutputNames)
 
     def getPipelineStage(self, nodeOutputNames: Outputs | None = None) -> int:
-        return self._placement(_PIPELINE_STAGE, nodeOutputNames)
+        return self._placement(PIPELINE_STAGE, nodeOutputNames)
 
     def getExecutionPhase(self, nodeOutputNames: Outputs | None = None) -> int:
         return self._placement(_EXECUTION_PHASE, nodeOutputNames)
 
     def hasVirtualGraph(self) -> bool:
-        return _VIRTUAL_GRAPH in self._graph.scoped_hints
+        return VIRTUAL_GRAPH in self._graph.scoped_hints
 
     def hasPipelineStage(self) -> bool:
-        return _PIPELINE_STAGE in self._graph.scoped_hints
+        return PIPELINE_STAGE in self._graph.scoped_hints
 
     def hasExecutionPhase(self) -> bool:
         return _EXECUTION_PHASE in self._graph.scoped_hints

@@ -7,12 +7,9 @@ from popart.enums import RecomputationType, ReductionType, SyntheticDataMode, Vi
 from popart.errors import popart_exception
 
 _ONLY_AT_DEFAULT = (
-    "replicatedGraphCount",
     "enableDistributedReplicatedGraphs",
-    "enablePipelining",
     "autoRecomputation",
     "explicitRecomputation",
-    "enableStochasticRounding",
     "enableFloatingPointChecks",
     "enableNonStableSoftmax",
     "enableSupportedDataTypeCasting",
@@ -28,6 +25,9 @@ class SessionOptions:
     accumulationFactor: int = 1
     accumulationAndReplicationReductionType: ReductionType = ReductionType.Sum
     enableReplicatedGraphs: bool = False
+    replicatedGraphCount: int = 1
+    enablePipelining: bool = False
+    enableStochasticRounding: bool = False
     virtualGraphMode: VirtualGraphMode = VirtualGraphMode.Off
     constantWeights: bool = True
     instrumentWithHardwareCycleCounter: bool = False
@@ -38,12 +38,9 @@ class SessionOptions:
     reportOptions: dict[str, str] = field(default_factory=dict)
 
     # These are refused with any other value.
-    replicatedGraphCount: int = 1
     enableDistributedReplicatedGraphs: bool = False
-    enablePipelining: bool = False
     autoRecomputation: RecomputationType = RecomputationType.NoRecompute
     explicitRecomputation: bool = False
-    enableStochasticRounding: bool = False
     enableFloatingPointChecks: bool = False
     enableNonStableSoftmax: bool = False
     enableSupportedDataTypeCasting: bool = True
@@ -96,6 +93,16 @@ def check_options(options: SessionOptions, training: bool) -> None:
         )
     if factor > 1 and not training:
         raise popart_exception("Gradient Accumulation only available when training.")
+    if options.replicatedGraphCount != 1 and not options.enableReplicatedGraphs:
+        raise popart_exception(
+            "enableReplicatedGraphs is false, but replicatedGraphCount is "
+            f"{options.replicatedGraphCount}"
+        )
+    if options.enablePipelining and options.virtualGraphMode == VirtualGraphMode.Off:
+        raise popart_exception(
+            "Pipelining requires the 'virtualGraphMode' session option to not be "
+            "VirtualGraphMode::Off."
+        )
 
 
 def _refusal(name: str, value: Any, instead: Any) -> popart_exception:

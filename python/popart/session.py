@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 import ipusim
-from popart import prepare
+from popart import placement, prepare
 from popart.dataflow import DataFlow, reservedGradientPrefix
 from popart.devices import DeviceInfo
 from popart.enums import AnchorReturnTypeId
@@ -52,16 +52,15 @@ class Session:
         _require("deviceInfo", device, DeviceInfo)
         _require("userOptions", self._options, SessionOptions)
         check_options(self._options, training=objective is not None)
-        if device.numIpus != 1:
-            raise popart_exception(f"numIPUs = {device.numIpus} is not supported. Use 1")
         self.dataFlow = flow
         self.accumulationFactor = int(self._options.accumulationFactor)
-        self.replicationFactor = 1
+        self.replicationFactor = int(self._options.replicatedGraphCount)
         self._device_info = device
         self._training = objective and describe_training(*objective, self._options)
 
         model = load_model(source)
         self._model = prepare.with_options(model, self._options, objective is not None)
+        placement.check(self._model, self._options, flow, device, objective is not None)
         infos = shapes.infos if shapes else {}
         self._input_shapes = {id: info.shape() for id, info in infos.items()}
         self._types = self._infer_types()
@@ -99,10 +98,12 @@ class Session:
                 model,
                 self._device_info.target,
                 self._device_info.tilesPerIPU,
+                placement.ipus_used(self._options, self._device_info),
                 options=prepare.whole_model_options(self._options),
                 input_shapes={id: s for id, s in self._input_shapes.items() if id in inputs},
                 anchors=anchors,
                 step=self._step(),
+                stochastic_rounding=bool(self._options.enableStochasticRounding),
             )
             device = ipusim.Device(program, engine_options=self._options.engineOptions)
             self._weights.adopt_optimizer_state(device)
@@ -223,6 +224,8 @@ class Session:
             },
             constant_weights=bool(self._options.constantWeights),
             training=self._training,
+            pipelining=bool(self._options.enablePipelining),
+            replicas=self.replicationFactor,
         )
 
     def _infer_types(self) -> dict[str, ipusim.TensorType]:
@@ -260,6 +263,7 @@ class Session:
         leading = []
         if art.id() in (AnchorReturnTypeId.All, AnchorReturnTypeId.EveryN):
             leading = [self.dataFlow.batchesPerStep() // art.rp(), self.accumulationFactor]
+        leading.append(self.replicationFactor)
         shape = (*(size for size in leading if size != 1), *type.shape)
         return ipusim.TensorType(device_dtype(type.dtype), shape)
 

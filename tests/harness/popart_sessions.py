@@ -7,21 +7,21 @@ import popart
 OPSET11 = {"ai.onnx": 11, "ai.graphcore": 1}
 
 
-def device(tiles=4):
-    return popart.DeviceManager().createIpuModelDevice({"tilesPerIPU": tiles})
+def device(tiles=4, ipus=1):
+    return popart.DeviceManager().createIpuModelDevice({"tilesPerIPU": tiles, "numIPUs": ipus})
 
 
-def session(builder, anchors, loss=None, optimizer=None, batches=1, tiles=4, **options):
+def session(builder, anchors, loss=None, optimizer=None, batches=1, tiles=4, ipus=1, **options):
     """A session that is ready to run. It trains if it has a loss. `builder` may be a model."""
     model = builder.getModelProto() if isinstance(builder, popart.Builder) else builder
     flow = popart.DataFlow(batches, anchors)
     settings = popart.SessionOptions(**{"instrumentWithHardwareCycleCounter": True, **options})
     if loss is None:
-        made = popart.InferenceSession(model, flow, device(tiles), userOptions=settings)
+        made = popart.InferenceSession(model, flow, device(tiles, ipus), userOptions=settings)
     else:
         optimizer = optimizer or popart.ConstSGD(0.125)
         made = popart.TrainingSession(
-            model, flow, loss, optimizer, device(tiles), userOptions=settings
+            model, flow, loss, optimizer, device(tiles, ipus), userOptions=settings
         )
     made.prepareDevice()
     made.weightsFromHost()

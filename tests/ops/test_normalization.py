@@ -16,7 +16,10 @@ def close(actual, expected):
 
 def statistics(rng, shape=12):
     """A scale, a bias, a mean and a variance."""
-    return [*(any_values(rng, shape, F32) for _ in range(3)), rng.uniform(0.5, 2, shape).astype(F32)]
+    return [
+        *(any_values(rng, shape, F32) for _ in range(3)),
+        rng.uniform(0.5, 2, shape).astype(F32),
+    ]
 
 
 # The op, the shapes of its other inputs, and its settings.

@@ -10,7 +10,13 @@ from harness.reference import onnxruntime_outputs
 
 F32 = np.float32
 TILES = [1, 7, 1472]
-COORDINATES = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
+COORDINATES = [
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+]
 
 
 def close(actual, expected):

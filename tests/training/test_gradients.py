@@ -340,7 +340,9 @@ def test_pooling(rng, tiles, field, kernel, strides, pads):
     largest, mean = getattr(F, f"max_pool{axes}d"), getattr(F, f"avg_pool{axes}d")
     for dtype, gap in [(F32, 1), (np.float16, 2)]:
         case = op("MaxPool", small_integers(rng, shape, dtype), dilations=[gap] * axes, **window)
-        pool = partial(largest, kernel_size=kernel, stride=strides, padding=pads, dilation=gap, ceil_mode=True)
+        pool = partial(
+            largest, kernel_size=kernel, stride=strides, padding=pads, dilation=gap, ceil_mode=True
+        )
         check(rng, case, pool, tiles, exact=True)
     case = op("AveragePool", any_values(rng, shape, F32), **window)
     check(rng, case, lambda x: mean(x, kernel, strides, pads, True, False), tiles)
@@ -369,7 +371,9 @@ LAYERS = [
 ]
 
 
-@pytest.mark.parametrize(("name", "shapes", "attributes", "function"), LAYERS, ids=[x[0] for x in LAYERS])
+@pytest.mark.parametrize(
+    ("name", "shapes", "attributes", "function"), LAYERS, ids=[x[0] for x in LAYERS]
+)
 def test_layers(rng, name, shapes, attributes, function):
     operands = [any_values(rng, shape, F32) for shape in [IMAGES, *shapes]]
     check(rng, op(name, *operands, **attributes), function)
@@ -377,7 +381,15 @@ def test_layers(rng, name, shapes, attributes, function):
 
 @pytest.mark.parametrize(("ours", "theirs"), [("nearest", "nearest-exact"), ("cubic", "bicubic")])
 def test_resize(rng, ours, theirs):
-    case = op("Resize", any_values(rng, IMAGES, F32), None, None, ints(3, 4, 7, 12), mode=ours, nearest_mode="round_prefer_ceil")
+    case = op(
+        "Resize",
+        any_values(rng, IMAGES, F32),
+        None,
+        None,
+        ints(3, 4, 7, 12),
+        mode=ours,
+        nearest_mode="round_prefer_ceil",
+    )
     check(rng, case, lambda x: F.interpolate(x, (7, 12), mode=theirs))
 
 
@@ -385,7 +397,9 @@ def test_old_batch_norm_keeps_its_running_statistics(rng):
     x, ones = any_values(rng, IMAGES, F32), np.ones(4, F32)
     case = op("BatchNormalization", x, *[Const(ones)] * 4, outputs=5, opset=11, momentum=0.75)
     case.model.graph.node.append(node("ReduceSum", "y0", "loss", keepdims=0))
-    program = ipusim.compile(case.model, tiles=4, step=ipusim.Step(training=ipusim.Training("loss")))
+    program = ipusim.compile(
+        case.model, tiles=4, step=ipusim.Step(training=ipusim.Training("loss"))
+    )
     with ipusim.Device(program) as device:
         device.run(case.inputs)
         for name, statistic in [("x3", x.mean), ("x4", x.var)]:
