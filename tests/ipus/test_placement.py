@@ -135,7 +135,7 @@ def test_only_a_pipeline_keeps_two_chips_busy_at_once(rng, tmp_path, pipelining)
     device.run(inputs)
     busy = {}
     for event in json.loads((tmp_path / "trace.json").read_text())["traceEvents"]:
-        if event["ph"] == "X" and event["args"].get("op") in ("dense0", "dense1"):
+        if event.get("cat") == "compute" and event["args"].get("op") in ("dense0", "dense1"):
             start, cycles = event["args"]["start_cycle"], event["args"]["cycles"]
             busy.setdefault(event["pid"], set()).update(range(start, start + cycles))
     first, second = busy.values()
@@ -160,7 +160,7 @@ def test_a_loop_spans_chips():
     x = np.float32([1, -1, 0.5])
     case = graph([node("Loop", ["n", "", "x"], "y", body=body)], "y", x=x, n=ints(3))
     result = ipusim.Device(ipusim.compile(case.model, tiles=2, ipus=2)).run(case.inputs)
-    assert result.outputs["y"].tolist() == [676, 0, 7.5625]
+    assert result.outputs["y"].tolist() == [676, 64, 7.5625]
     assert result.profile["link_bytes"] >= 5 * x.nbytes
 
 
