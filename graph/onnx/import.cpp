@@ -9,6 +9,7 @@
 #include "graph/onnx/proto.h"
 #include "graph/ops/registry.h"
 #include "graph/simplify.h"
+#include "graph/training/recompute.h"
 #include "graph/training/step.h"
 #include "graph/training/training.h"
 #include "support/error.h"
@@ -51,7 +52,9 @@ class Importer {
       if (added.insert(name).second) builder_.output(name, anchor(name));
     }
     if (added.empty() && !step_.training && step_.updates.empty()) fail("the model has no outputs");
-    return build_step(builder_.graph(), first_update_node_, step_);
+    Graph step = build_step(builder_.graph(), first_update_node_, step_);
+    if (step_.training) step = recompute(step, step_.training->recomputation, recompute_marks_);
+    return step;
   }
 
   std::map<std::string, TensorType> types() const {
@@ -185,6 +188,7 @@ class Importer {
     try {
       OpCall call(node, std::move(inputs), conv_options_, step_.training.has_value(), builder_,
                   std::bind_front(&Importer::add_subgraph, this));
+      read_recompute_mark(call);
       const std::vector<ValueId> results = call.import(*find_op(node.domain, node.op_type));
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         if (node.outputs[i].empty()) continue;
@@ -193,6 +197,24 @@ class Importer {
       }
     } catch (const Error& error) {
       fail("{}: {}", describe(node), error.what());
+    }
+  }
+
+  void read_recompute_mark(OpCall& call) {
+    const std::string output = "__recompute_output_in_backward_pass";
+    const std::string checkpoint = "__recomputation_checkpoint";
+    if (!step_.training) {
+      call.ignore(output);
+      call.ignore(checkpoint);
+      return;
+    }
+    const int64_t type = call.integer(output, 0);  // PopART's RecomputeType
+    if (type < 0 || type > 2) fail("the attribute '{}' must be 0, 1 or 2, not {}", output, type);
+    if (call.flag(checkpoint, false)) {
+      recompute_marks_[builder_.origin()] = RecomputeMark::Checkpoint;
+    } else if (type != 0) {
+      recompute_marks_[builder_.origin()] =
+          type == 1 ? RecomputeMark::Keep : RecomputeMark::Recompute;
     }
   }
 
@@ -240,6 +262,7 @@ class Importer {
   GraphBuilder builder_;
   NamedValues values_;
   NamedValues states_;  // the initializers among them
+  RecomputeMarks recompute_marks_;
   std::optional<size_t> first_update_node_;
 };
 

@@ -54,8 +54,7 @@ std::vector<ValueId> OpCall::import(const OpDefinition& op) {
 }
 
 void OpCall::accept_common_hints() {
-  for (const char* hint :
-       {"__available_memory", "__debug_info_id", "__recompute_output_in_backward_pass"}) {
+  for (const char* hint : {"__available_memory", "__debug_info_id"}) {
     ignore(hint);
   }
   const auto number = [&](const std::string& name) -> std::optional<int> {

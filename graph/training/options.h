@@ -41,6 +41,16 @@ enum class Optimizer : uint8_t {
   LambNoBias,
 };
 
+/// Which forward values are dropped and computed again in the backward pass, besides those that
+/// the model marks.
+enum class Recomputation : uint8_t {
+  Marked,
+  Norms,     ///< normalizations, and the elementwise ops that follow them
+  Balanced,  ///< those between checkpoints that the compiler spaces evenly
+  Stages,    ///< those of every IPU or pipeline stage but the last
+  All,
+};
+
 /// Unless it is constant, it is an f32 scalar state that the host may write between runs.
 struct Hyperparameter {
   double value = 0;
@@ -82,6 +92,7 @@ struct TrainingOptions {
   /// Micro-batches for each update, and whether their gradients are averaged or summed.
   int64_t accumulation_factor = 1;
   bool mean_accumulation = false;
+  Recomputation recomputation = Recomputation::Marked;
 };
 
 struct StepOptions {

@@ -95,6 +95,12 @@ TrainingOptions read_training(nb::handle given) {
   }
   read_field(given, "accumulation_factor", training.accumulation_factor);
   read_field(given, "mean_accumulation", training.mean_accumulation);
+  training.recomputation = read_choice<Recomputation>(given.attr("recomputation"), "recomputation",
+                                                      {{"marked", Recomputation::Marked},
+                                                       {"norms", Recomputation::Norms},
+                                                       {"balanced", Recomputation::Balanced},
+                                                       {"stages", Recomputation::Stages},
+                                                       {"all", Recomputation::All}});
   return training;
 }
 

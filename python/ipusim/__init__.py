@@ -6,7 +6,15 @@ from ipusim._device import Device, Result
 from ipusim._errors import Error, Fault, InternalError, OutOfMemoryError
 from ipusim._model import ModelInput, ModelLike, infer_types, model_inputs, supported_ops
 from ipusim._program import Program, load
-from ipusim._step import AnchorReturn, Hyperparameter, Optimizer, ParameterGroup, Step, Training
+from ipusim._step import (
+    AnchorReturn,
+    Hyperparameter,
+    Optimizer,
+    ParameterGroup,
+    Recomputation,
+    Step,
+    Training,
+)
 from ipusim._target import TargetLike, resolve_target, target_presets
 from ipusim._tensors import TensorType
 
@@ -23,6 +31,7 @@ __all__ = [
     "OutOfMemoryError",
     "ParameterGroup",
     "Program",
+    "Recomputation",
     "Result",
     "Step",
     "TargetLike",

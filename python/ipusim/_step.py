@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Optimizer = Literal["sgd", "torch_sgd", "adam", "adam_no_bias", "adamax", "lamb", "lamb_no_bias"]
+Recomputation = Literal["marked", "norms", "balanced", "stages", "all"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Training:
     """Micro-batches for each update."""
     mean_accumulation: bool = False
     """Average their gradients, rather than sum them."""
+    recomputation: Recomputation = "marked"
+    """Which forward values the backward pass computes again, rather than keeps."""
 
 
 @dataclass(frozen=True)

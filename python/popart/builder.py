@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from popart.checks import check_inputs, check_output_count
+from popart.enums import RecomputeType
 from popart.errors import popart_exception
 from popart.graph import DEFAULT_OPSETS, Graph
 from popart.graphcore_opset import GraphcoreOpset
@@ -138,6 +139,11 @@ class Builder(Hints):
         check_inputs(self._graph, "Reshape", args, 1, 1)
         target = aiOnnx.constant(np.array(shape, np.int64))
         return str(aiOnnx.reshape([*args, target], debugContext))
+
+    def checkpointOutput(self, nodeOutputNames: Sequence[str]) -> list[str]:
+        """The same tensors under new ids, which `autoRecomputation` keeps."""
+        with self.recomputeOutput(RecomputeType.Checkpoint):
+            return [self.aiGraphcore.nop([id]) for id in nodeOutputNames]
 
     def customOp(
         self,

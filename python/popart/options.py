@@ -8,8 +8,6 @@ from popart.errors import popart_exception
 
 _ONLY_AT_DEFAULT = (
     "enableDistributedReplicatedGraphs",
-    "autoRecomputation",
-    "explicitRecomputation",
     "enableFloatingPointChecks",
     "enableNonStableSoftmax",
     "enableSupportedDataTypeCasting",
@@ -29,6 +27,7 @@ class SessionOptions:
     enablePipelining: bool = False
     enableStochasticRounding: bool = False
     virtualGraphMode: VirtualGraphMode = VirtualGraphMode.Off
+    autoRecomputation: RecomputationType = RecomputationType.NoRecompute
     constantWeights: bool = True
     instrumentWithHardwareCycleCounter: bool = False
     partialsTypeMatMuls: str = ""
@@ -39,8 +38,6 @@ class SessionOptions:
 
     # These are refused with any other value.
     enableDistributedReplicatedGraphs: bool = False
-    autoRecomputation: RecomputationType = RecomputationType.NoRecompute
-    explicitRecomputation: bool = False
     enableFloatingPointChecks: bool = False
     enableNonStableSoftmax: bool = False
     enableSupportedDataTypeCasting: bool = True
@@ -58,6 +55,7 @@ class SessionOptions:
     enableOutlining: bool = True
     enableOutliningCopyCostPruning: bool = True
     enablePrefetchDatastreams: bool = True
+    explicitRecomputation: bool = False
     exportPoplarComputationGraph: bool = False
     exportPoplarVertexGraph: bool = False
     groupHostSync: bool = False

@@ -5,11 +5,9 @@ from typing import Any
 
 from onnx import AttributeProto, ModelProto
 
-from popart.enums import RecomputeType
 from popart.errors import popart_exception
-from popart.hints import RECOMPUTE
 from popart.options import SessionOptions
-from popart.protos import find_attribute, make_attribute, nested_nodes, operands, remove_if
+from popart.protos import make_attribute, nested_nodes, operands, remove_if
 from popart.training import is_optimizer_state
 
 _CONVOLUTIONS = ("Conv", "ConvTranspose", "MultiConv")
@@ -27,7 +25,7 @@ def whole_model_options(options: SessionOptions) -> dict[str, str]:
     return {key: value for key, value in options.convolutionOptions.items() if key not in _HINTS}
 
 
-def with_options(model: ModelProto, options: SessionOptions, training: bool) -> ModelProto:
+def with_options(model: ModelProto, options: SessionOptions) -> ModelProto:
     """A copy, with the options as hints: those for convolutions must not reach matmuls."""
     edited = ModelProto()
     edited.CopyFrom(model)
@@ -44,11 +42,6 @@ def with_options(model: ModelProto, options: SessionOptions, training: bool) -> 
     for node in nested_nodes(edited.graph.node):
         own = {attribute.name for attribute in node.attribute}
         node.attribute.extend(hint for hint in hints.get(node.op_type, ()) if hint.name not in own)
-        recompute = find_attribute(node, RECOMPUTE)
-        if training and recompute and recompute.i == RecomputeType.Recompute:
-            raise popart_exception(
-                f"recomputeOutputInBackwardPass is not supported, but '{node.output[0]}' has it"
-            )
     return edited
 
 

@@ -59,7 +59,7 @@ class Session:
         self._training = objective and describe_training(*objective, self._options)
 
         model = load_model(source)
-        self._model = prepare.with_options(model, self._options, objective is not None)
+        self._model = prepare.with_options(model, self._options)
         placement.check(self._model, self._options, flow, device, objective is not None)
         infos = shapes.infos if shapes else {}
         self._input_shapes = {id: info.shape() for id, info in infos.items()}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 import ipusim
-from popart.enums import AdamMode, ReductionType, WeightDecayMode
+from popart.enums import AdamMode, RecomputationType, ReductionType, WeightDecayMode
 from popart.errors import popart_exception, popart_runtime_error
 from popart.optimizers import SGD, Adam, Optimizer, OptimizerValue
 from popart.options import SessionOptions
@@ -15,6 +15,13 @@ _ADAM_RULES: dict[AdamMode, ipusim.Optimizer] = {
     AdamMode.AdaMax: "adamax",
     AdamMode.Lamb: "lamb",
     AdamMode.LambNoBias: "lamb_no_bias",
+}
+_RECOMPUTATIONS: dict[RecomputationType, ipusim.Recomputation] = {
+    RecomputationType.NoRecompute: "marked",
+    RecomputationType.Standard: "balanced",
+    RecomputationType.NormOnly: "norms",
+    RecomputationType.Pipeline: "stages",
+    RecomputationType.RecomputeAll: "all",
 }
 
 
@@ -33,6 +40,10 @@ def _hyperparameters(values: Mapping[str, OptimizerValue]) -> dict[str, ipusim.H
 def describe_training(loss: str, optimizer: Optimizer, options: SessionOptions) -> ipusim.Training:
     if not isinstance(optimizer, SGD | Adam):
         raise popart_exception(f"The optimizer must be popart.SGD or Adam, not {optimizer!r}")
+    if options.autoRecomputation not in _RECOMPUTATIONS:
+        raise popart_exception(
+            f"autoRecomputation must be a RecomputationType, not {options.autoRecomputation!r}"
+        )
     adam = optimizer if isinstance(optimizer, Adam) else None
     return ipusim.Training(
         loss,
@@ -45,6 +56,7 @@ def describe_training(loss: str, optimizer: Optimizer, options: SessionOptions) 
         decoupled_weight_decay=adam is None or adam.weight_decay_mode == WeightDecayMode.Decay,
         accumulation_factor=int(options.accumulationFactor),
         mean_accumulation=options.accumulationAndReplicationReductionType == ReductionType.Mean,
+        recomputation=_RECOMPUTATIONS[options.autoRecomputation],
     )
 
 
