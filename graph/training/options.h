@@ -45,7 +45,7 @@ enum class Optimizer : uint8_t {
 /// the model marks.
 enum class Recomputation : uint8_t {
   Marked,
-  Norms,     ///< normalizations, and the elementwise ops that follow them
+  Norms,     ///< normalizations, and an elementwise op that follows one
   Balanced,  ///< those between checkpoints that the compiler spaces evenly
   Stages,    ///< those of every IPU or pipeline stage but the last
   All,

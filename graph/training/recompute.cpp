@@ -77,10 +77,11 @@ class RecomputePlan {
   int64_t elements(ValueId value) const { return element_count(graph_.type(value).shape); }
 
   void survey_ops() {
+    for (int32_t origin = 0; origin < std::ssize(ops_); ++origin) {
+      if (graph_.origins[origin].in_model) order_.push_back(origin);
+    }
     for (const Node& node : graph_.nodes) {
-      if (!in_model(node)) continue;
-      if (order_.empty() || order_.back() < node.origin) order_.push_back(node.origin);
-      if (!is_repeatable(node)) continue;
+      if (!in_model(node) || !is_repeatable(node)) continue;
       Op& op = ops_[node.origin];
       op.is_elementwise = op.is_elementwise && node.is<prim::Elementwise>();
       op.elements = std::max(op.elements, elements(node.outputs[0]));
@@ -91,9 +92,11 @@ class RecomputePlan {
   void choose_norms() {
     bool follows_norm = false;
     for (const int32_t origin : order_) {
-      follows_norm = graph_.origins[origin].type.ends_with("Normalization") ||
-                     (follows_norm && ops_[origin].is_elementwise);
-      ops_[origin].chosen = follows_norm;
+      Op& op = ops_[origin];
+      if (op.elements == 0) continue;
+      const bool is_norm = graph_.origins[origin].type.ends_with("Normalization");
+      op.chosen = is_norm || (follows_norm && op.is_elementwise);
+      follows_norm = is_norm;
     }
   }
 
