@@ -41,6 +41,13 @@ bool computes_nothing(const Graph& graph, const Node& node) {
   });
 }
 
+/// Whether this is a floating-point 1 everywhere, as the gradient of a sum of losses is.
+bool is_one(const std::optional<Folded>& value) {
+  return value && value->stored && is_float(value->stored->type.dtype) &&
+         element_count(value->stored->type.shape) == 1 &&
+         convert(*value->stored, DType::F64, "a factor").as<double>()[0] == 1;
+}
+
 }  // namespace
 
 Graph fold_constants(const Graph& graph) {
@@ -59,6 +66,11 @@ Graph fold_constants(const Graph& graph) {
           return {builder.broadcast(entry->second, value->shape)};
         }
         if (node.passes_through()) return {inputs.front()};
+        const auto* elementwise = std::get_if<prim::Elementwise>(&node.primitive);
+        if (elementwise != nullptr && elementwise->op == ElementwiseOp::Mul &&
+            is_one(folded[node.inputs[0]])) {
+          return {inputs[1]};
+        }
         const std::vector<TensorType> types = result_types(graph, node);
         if (!computes_nothing(graph, node)) return builder.add_node(node.primitive, inputs, types);
         std::vector<ValueId> empty;

@@ -185,12 +185,13 @@ std::string describe(const ConvProblem& problem, const ConvPlan& plan) {
                         plan.amp.form->mnemonic,
                         plan.amp.wide_weight_loads ? " with 128-bit loads" : "");
   return fmt::format(
-      "{}; split groups {}, batch {}, field {}, out {}, in {}, kernel {}; {} {} from tile {}{}",
+      "{}; split groups {}, batch {}, field {}, out {}, in {}, kernel {}; {} {} from tile {}{}; "
+      "estimated {} cycles",
       method, plan.splits[ConvProblem::kGroups], plan.splits[ConvProblem::kBatch],
       braces(problem, plan.splits, problem.field(0)), plan.splits[problem.out_channels()],
       plan.splits[problem.in_channels()], braces(problem, plan.splits, problem.kernel(0)),
       counted(plan.tiles_used(), "tile"), plan.ascending ? "up" : "down", plan.tile_of(0),
-      plan.waves() > 1 ? fmt::format(", in {} waves", plan.waves()) : "");
+      plan.waves() > 1 ? fmt::format(", in {} waves", plan.waves()) : "", plan.cost.cycles());
 }
 
 }  // namespace ipusim
