@@ -29,16 +29,17 @@ RUN_SECONDS = 15
 HOST_GIB = 3
 
 # A child's peak memory starts at its parent's, so a small process stands between.
-PEAK_KIB = """
+USAGE = """
 import resource, subprocess, sys
 status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 sys.exit(status)
 """
-ROW = "{:<16}{:<12}{:<5}{:>6}{:>10}{:>9}{:>7}{:>13}{:>10}{:>10}{:>7}{:>6}  {}"
+ROW = "{:<16}{:<12}{:<5}{:>6}{:>10}{:>9}{:>7}{:>13}{:>10}{:>17}{:>13}{:>6}  {}"
 HEADINGS = (
     *("network", "exporter", "type", "batch", "error", "cosine", "top-1", "chip cycles"),
-    *("tile KiB", "compile s", "run s", "GiB", "verdict"),
+    *("tile KiB", "compile s (CPU)", "run s (CPU)", "GiB", "verdict"),
 )
 
 
@@ -51,30 +52,35 @@ class Case:
 
 
 @dataclass
+class Usage:
+    seconds: float
+    cpu_seconds: float  # of all threads
+    gib: float
+
+
+@dataclass
 class Run:
     output: NDArray[np.float64]
     profile: dict[str, Any]
-    compile_seconds: float
-    run_seconds: float
-    gib: float
+    compiling: Usage
+    running: Usage
 
 
 def cases_of(network: Network) -> Iterator[Case]:
     exporters = ("-",) if network.is_text else EXPORTERS
-    for exporter in exporters:
-        yield Case(network, exporter)
-    if network.pretrained:
-        yield Case(network, exporters[0], half=True)
+    for half in (False, True):
+        for exporter in exporters:
+            yield Case(network, exporter, half)
     if network.name == "resnet50":
         yield Case(network, exporters[0], half=True, batch=8)
 
 
-def timed(*arguments: str | Path) -> tuple[float, float]:
-    """The seconds and the GiB of host memory that ipusim takes."""
+def timed(*arguments: str | Path) -> Usage:
     start = time.perf_counter()
-    command = [sys.executable, "-c", PEAK_KIB, IPUSIM, *arguments]
+    command = [sys.executable, "-c", USAGE, IPUSIM, *arguments]
     done = subprocess.run(command, check=True, capture_output=True, text=True)
-    return time.perf_counter() - start, int(done.stdout) / 2**20
+    cpu_seconds, kib = map(float, done.stdout.split())
+    return Usage(time.perf_counter() - start, cpu_seconds, kib / 2**20)
 
 
 def simulate(model: Path, inputs: dict[str, NDArray[Any]], half: bool) -> Run:
@@ -89,8 +95,7 @@ def simulate(model: Path, inputs: dict[str, NDArray[Any]], half: bool) -> Run:
         compiling = timed("compile", model, "-o", program, *given, *precision)
         running = timed("run", program, *given, "--output-dir", out, "--profile", profile)
         (output,) = (np.load(path).astype(np.float64) for path in out.glob("*.npy"))
-        gib = max(compiling[1], running[1])
-        return Run(output, json.loads(profile.read_text()), compiling[0], running[0], gib)
+        return Run(output, json.loads(profile.read_text()), compiling, running)
 
 
 def check(case: Case, cache: Path) -> bool:
@@ -111,12 +116,15 @@ def check(case: Case, cache: Path) -> bool:
     same_class = (run.output.argmax(-1) == expected.argmax(-1)).all()
     if not case.half:
         limits = {"error": worst <= F32_ERROR}
+    elif network.pretrained and not network.is_text:
+        limits = {"top-1": same_class}
     else:
-        limits = {"cosine": cosine >= HALF_COSINE} if network.is_text else {"top-1": same_class}
+        limits = {"cosine": cosine >= HALF_COSINE}
+    gib = max(run.compiling.gib, run.running.gib)
     if network.name == "resnet50" and case.batch == 1:
-        limits["compile time"] = run.compile_seconds < COMPILE_SECONDS
-        limits["run time"] = run.run_seconds < RUN_SECONDS
-        limits["host memory"] = run.gib < HOST_GIB
+        limits["compile time"] = run.compiling.seconds < COMPILE_SECONDS
+        limits["run time"] = run.running.seconds < RUN_SECONDS
+        limits["host memory"] = gib < HOST_GIB
     missed = [name for name, met in limits.items() if not met]
 
     cycles = run.profile["cycles"]
@@ -126,7 +134,8 @@ def check(case: Case, cache: Path) -> bool:
         "-" if network.is_text else "same" if same_class else "other",
         f"{cycles['total'] - cycles['host']:,}",
         max(run.profile["memory"]["peak_tile_bytes"]) // 1024,
-        *(f"{x:.1f}" for x in (run.compile_seconds, run.run_seconds, run.gib)),
+        *(f"{x.seconds:.1f} ({x.cpu_seconds:.1f})" for x in (run.compiling, run.running)),
+        f"{gib:.1f}",
     )
     verdict = f"MISSED {', '.join(missed)}" if missed else "ok"
     print(ROW.format(*title, *figures, verdict), flush=True)

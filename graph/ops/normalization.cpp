@@ -13,8 +13,12 @@ constexpr float kDefaultEpsilon = 1e-5F;
 
 ValueId scalar(GraphBuilder& b, double value) { return b.full({DType::F32, {}}, value); }
 
+ValueId with_epsilon(OpCall& node, GraphBuilder& b, ValueId variance) {
+  return b.add(variance, scalar(b, node.real("epsilon", kDefaultEpsilon)));
+}
+
 ValueId inverse_deviation(OpCall& node, GraphBuilder& b, ValueId variance) {
-  return b.rsqrt(b.add(variance, scalar(b, node.real("epsilon", kDefaultEpsilon))));
+  return b.rsqrt(with_epsilon(node, b, variance));
 }
 
 /// The statistics keep the reduced axes, with length 1.
@@ -84,8 +88,8 @@ std::vector<ValueId> batch_normalization(OpCall& node, GraphBuilder& b) {
   };
 
   if (!is_training(node)) {
-    // `fold_batch_norms` looks for this form.
-    const ValueId factor = b.mul(scale, inverse_deviation(node, b, variance));
+    // `fold_batch_norms` looks for this form. The compiler can fold a square root, but no rsqrt.
+    const ValueId factor = b.div(scale, b.sqrt(with_epsilon(node, b, variance)));
     return {affine(b.cast(x, DType::F32), factor, b.sub(bias, b.mul(mean, factor)))};
   }
   const Moments batch = moments_of(b, x, axes);
