@@ -91,7 +91,7 @@ def conv_then_norm(rng, outputs="y", dtype=F32, bias=True, constant=Const):
 
 
 def ops_that_ran(result):
-    return {entry["name"] for entry in result.profile["ops"]}
+    return {entry["name"] for entry in result.profile["ops"] if entry["tiles"]}
 
 
 @pytest.mark.parametrize("bias", [True, False])
