@@ -42,6 +42,8 @@ OpCall::OpCall(const NodeProto& node, std::vector<std::optional<ValueId>> inputs
 std::vector<ValueId> OpCall::import(const OpDefinition& op) {
   accept_common_hints();
   std::vector<ValueId> results = op.import(*this, builder_);
+  // Any node may have these. Only now is it known whether the op had a use for them.
+  for (const char* hint : {"__available_memory", "__debug_info_id"}) ignore(hint);
   refuse_unread();
   if (node_.outputs.size() > results.size()) {
     fail("it has {} outputs, but the op makes {}", node_.outputs.size(), results.size());
@@ -54,9 +56,6 @@ std::vector<ValueId> OpCall::import(const OpDefinition& op) {
 }
 
 void OpCall::accept_common_hints() {
-  for (const char* hint : {"__available_memory", "__debug_info_id"}) {
-    ignore(hint);
-  }
   const auto number = [&](const std::string& name) -> std::optional<int> {
     if (!has(name)) return {};
     const int64_t value = integer(name);

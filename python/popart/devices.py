@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import ipusim
 from popart.enums import DeviceConnectionType, DeviceSelectionCriterion, DeviceType, SyncPattern
-from popart.errors import popart_exception
+from popart.errors import popart_exception, require
 
 _TARGETS = {"ipu1": "mk1", "ipu2": "mk2", "ipu21": "c600"}
 _DEFAULT_VERSION = "ipu2"
@@ -67,6 +67,7 @@ def _device(type: DeviceType, ipus: Any, tiles: Any, version: str = _DEFAULT_VER
 
 def _configured_device(type: DeviceType, options: Mapping[str, Any] | None) -> DeviceInfo:
     options = options or {}
+    require("A device's table of options", options, Mapping)
     for key in options:
         if key not in _KEYS:
             raise popart_exception(f"Unknown device option '{key}'. Use: {', '.join(_KEYS)}")

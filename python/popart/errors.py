@@ -35,6 +35,12 @@ class poplibs_exception(Exception):
     """Never raised. Programs name it in their `except` clauses."""
 
 
+def require(name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        article = "an" if kind.__name__[0] in "AEIOUaeiou" else "a"
+        raise popart_exception(f"{name} must be {article} {kind.__name__}, not {value!r:.200}")
+
+
 # Programs match the start of these messages, so the node that ipusim puts first goes last.
 _PLACED_MESSAGE = re.compile(r"(?P<node>node .*): (?P<message>Cannot take top-.*)", re.DOTALL)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from numbers import Real
 from typing import Any, overload
 
 from onnx import AttributeProto, NodeProto
@@ -39,7 +40,10 @@ class Hints:
         self, nodeOutputName: Outputs, availableMemoryProportion: float
     ) -> None:
         node = self._graph.node(nodeOutputName)
-        if not 0 < availableMemoryProportion <= 1:
+        if (
+            not isinstance(availableMemoryProportion, Real)
+            or not 0 < availableMemoryProportion <= 1
+        ):
             raise popart_exception("availableMemoryProportion must be in (0,1]")
         _set(node, "__available_memory", availableMemoryProportion, AttributeProto.FLOAT)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from popart.enums import AdamMode, WeightDecayMode
-from popart.errors import popart_exception
+from popart.errors import popart_exception, require
 from popart.tensor_info import DataType
 
 
@@ -42,6 +42,7 @@ Values = Mapping[str, tuple[float, bool] | OptimizerValue | float]
 
 def _read(values: Values, names: Mapping[str, str]) -> dict[str, OptimizerValue]:
     """`names` maps each key that is allowed to the name to store it under."""
+    require("An optimizer's table of values", values, Mapping)
     read = {}
     for key, given in values.items():
         if key not in names:
@@ -165,8 +166,10 @@ class Adam(Optimizer):
         **options: Any,
     ) -> None:
         super().__init__(values, options)
-        self.mode = AdamMode(mode)
-        self.weight_decay_mode = WeightDecayMode(weight_decay_mode)
+        require("mode", mode, AdamMode)
+        require("weight_decay_mode", weight_decay_mode, WeightDecayMode)
+        self.mode = mode
+        self.weight_decay_mode = weight_decay_mode
 
     def beta1s(self) -> OptimizerValueMap:
         return self._map("beta1")

@@ -1,10 +1,14 @@
 """`SessionOptions`. Each one takes effect, is refused by name, or cannot change a run."""
 
+import os
 from dataclasses import dataclass, field, fields
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, get_origin
+
+import numpy as np
 
 from popart.enums import RecomputationType, ReductionType, SyntheticDataMode, VirtualGraphMode
-from popart.errors import popart_exception
+from popart.errors import popart_exception, require
 
 _ONLY_AT_DEFAULT = (
     "enableDistributedReplicatedGraphs",
@@ -15,6 +19,8 @@ _ONLY_AT_DEFAULT = (
     "numIOTiles",
     "compileEngine",
 )
+# What else an option of each type accepts.
+_ALIKE: dict[Any, Any] = {bool: Integral | np.bool_, int: Integral, float: Real, str: os.PathLike}
 
 
 @dataclass(slots=True)
@@ -74,6 +80,9 @@ class SessionOptions:
 def check_options(options: SessionOptions, training: bool) -> None:
     for option in fields(options):
         value = getattr(options, option.name)
+        kind: Any = get_origin(option.type) or option.type
+        if not isinstance(value, _ALIKE.get(kind, ())):
+            require(option.name, value, kind)
         if option.name in _ONLY_AT_DEFAULT and value != option.default:
             raise _refusal(option.name, value, option.default)
     if options.virtualGraphMode == VirtualGraphMode.ExecutionPhases:
@@ -83,7 +92,7 @@ def check_options(options: SessionOptions, training: bool) -> None:
         raise _refusal("accumulationAndReplicationReductionType", reduction, ReductionType.Sum)
 
     factor = options.accumulationFactor
-    if factor < 1 or factor != int(factor):
+    if factor < 1:
         raise popart_exception(f"accumulationFactor is {factor}, but must be 1, 2, 3, ...")
     if factor > 1 and not options.enableGradientAccumulation:
         raise popart_exception(

@@ -1,24 +1,31 @@
 """Sessions: a model, compiled for a device and run a step at a time."""
 
 import copy
+import difflib
 import os
+import warnings
 from typing import Literal
 
 import numpy as np
 
 import ipusim
-from popart import placement, prepare
+from popart import placement, prepare, printing
 from popart.dataflow import DataFlow, reservedGradientPrefix
 from popart.devices import DeviceInfo
 from popart.enums import AnchorReturnTypeId
-from popart.errors import popart_exception, popart_runtime_error, translated
+from popart.errors import popart_exception, popart_runtime_error, require, translated
 from popart.optimizers import Optimizer
 from popart.options import SessionOptions, check_options
 from popart.patterns import Patterns
 from popart.protos import ModelSource, load_model, save_model
 from popart.stepio import PyStepIO, PyWeightsIO, Reader, check_destination, device_dtype, fill
 from popart.tensor_info import Array, InputShapeInfo, TensorInfo
-from popart.training import describe_training, is_optimizer_state, variable_updates
+from popart.training import (
+    check_hyperparameters,
+    describe_training,
+    is_optimizer_state,
+    variable_updates,
+)
 from popart.weights import HostWeights, initializers
 
 _RETURN_KINDS: dict[AnchorReturnTypeId, Literal["all", "final", "sum", "every_n"]] = {
@@ -30,11 +37,6 @@ _RETURN_KINDS: dict[AnchorReturnTypeId, Literal["all", "final", "sum", "every_n"
 _SEED_VARIABLE = "ipusim.random_seed"
 
 
-def _require(name: str, value: object, kind: type) -> None:
-    if not isinstance(value, kind):
-        raise popart_exception(f"{name} must be a {kind.__name__}, not {value!r}")
-
-
 class Session:
     """What inference and training share."""
 
@@ -44,13 +46,16 @@ class Session:
         flow: DataFlow,
         device: DeviceInfo,
         shapes: InputShapeInfo | None,
+        patterns: Patterns | None,
         options: SessionOptions | None,
         objective: tuple[str, Optimizer] | None,
     ) -> None:
         self._options = copy.deepcopy(options or SessionOptions())
-        _require("dataFlow", flow, DataFlow)
-        _require("deviceInfo", device, DeviceInfo)
-        _require("userOptions", self._options, SessionOptions)
+        require("dataFlow", flow, DataFlow)
+        require("deviceInfo", device, DeviceInfo)
+        require("inputShapeInfo", shapes or InputShapeInfo(), InputShapeInfo)
+        require("patterns", patterns or Patterns(), Patterns)
+        require("userOptions", self._options, SessionOptions)
         check_options(self._options, training=objective is not None)
         self.dataFlow = flow
         self.accumulationFactor = int(self._options.accumulationFactor)
@@ -60,10 +65,13 @@ class Session:
 
         model = load_model(source)
         self._model = prepare.with_options(model, self._options)
+        self._prints = printing.replace_prints(self._model, objective is not None)
         placement.check(self._model, self._options, flow, device, objective is not None)
         infos = shapes.infos if shapes else {}
         self._input_shapes = {id: info.shape() for id, info in infos.items()}
         self._types = self._infer_types()
+        # A bool has no gradient to print.
+        self._prints = {id: title for id, title in self._prints.items() if id in self._types}
         self._weights = HostWeights(model)
         self._reader = Reader()
         self._device: ipusim.Device | None = None
@@ -72,12 +80,12 @@ class Session:
 
     def getInfo(self, id: str) -> TensorInfo:
         """The type of a tensor in one micro-batch."""
-        if id not in self._types:
+        if not self.hasInfo(id):
             raise popart_exception(f"No tensor with id '{id}' in the session's model")
         return TensorInfo(device_dtype(self._types[id].dtype), self._types[id].shape)
 
     def hasInfo(self, id: str) -> bool:
-        return id in self._types
+        return isinstance(id, str) and id in self._types
 
     def initAnchorArrays(self) -> dict[str, Array]:
         types = {id: self._anchor_type(id) for id in self.dataFlow.anchors()}
@@ -87,7 +95,12 @@ class Session:
         """Compiles the model and loads it."""
         if self._device:
             return
-        anchors = self.dataFlow.anchors()
+        anchors = self.dataFlow.anchors() + list(self._prints)
+        if not anchors and not self._training:
+            raise popart_exception(
+                "An inference session with no anchors computes nothing. Name the tensors to "
+                "return in its DataFlow"
+            )
         wanted = anchors + [id.partition("___")[2] for id in anchors]
         model = prepare.pruned(
             self._model, wanted + ([self._training.loss] if self._training else [])
@@ -112,7 +125,7 @@ class Session:
 
     def run(self, stepio: PyStepIO, debugName: str = "") -> None:
         """One step. Every array is checked first, so a refused call changes nothing."""
-        _require("stepio", stepio, PyStepIO)
+        require("stepio", stepio, PyStepIO)
         device = self._prepared("run")
         if self._training and len(self._weights) and not self._weights_sent:
             raise popart_runtime_error(
@@ -128,10 +141,21 @@ class Session:
             if id not in stepio.outputs:
                 raise popart_runtime_error(f"No tensor {id} provided in PyStepIO's anchors")
             check_destination(id, "output", stepio.outputs[id], self._anchor_type(id))
+        for id in stepio.inputs:
+            if id in self._weights:
+                warnings.warn(
+                    f"The weight {id} is ignored among the inputs. Set it with writeWeights",
+                    stacklevel=2,
+                )
         with translated(popart_runtime_error):
             self._last_run = result = device.run(inputs)
         for id in self.dataFlow.anchors():
             fill(stepio.outputs[id], result.outputs[id])
+        count = self.dataFlow.batchesPerStep() * self.accumulationFactor * self.replicationFactor
+        printing.print_step(
+            self._prints,
+            {id: result.outputs[id].reshape(count, *self._types[id].shape) for id in self._prints},
+        )
 
     def weightsFromHost(self) -> None:
         with translated(popart_runtime_error):
@@ -147,12 +171,12 @@ class Session:
 
     def readWeights(self, weightsIo: PyWeightsIO) -> None:
         """Reads the host's copy, which `weightsToHost` refreshes."""
-        _require("weightsIo", weightsIo, PyWeightsIO)
+        require("weightsIo", weightsIo, PyWeightsIO)
         self._weights.read_into(weightsIo.weights)
 
     def writeWeights(self, weightsIo: PyWeightsIO) -> None:
         """Writes the host's copy, which `weightsFromHost` sends."""
-        _require("weightsIo", weightsIo, PyWeightsIO)
+        require("weightsIo", weightsIo, PyWeightsIO)
         self._require_variable_weights("writeWeights")
         self._weights.write(weightsIo.weights)
 
@@ -178,8 +202,10 @@ class Session:
 
     def setRandomSeed(self, seedValue: int) -> None:
         device = self._prepared("setRandomSeed")
-        if not 0 <= seedValue < 2**64:
-            raise popart_runtime_error(f"The seed {seedValue} is not from 0 to 2**64 - 1")
+        if not isinstance(seedValue, int | np.integer) or not 0 <= seedValue < 2**64:
+            raise popart_runtime_error(
+                f"The seed {seedValue!r} is not an integer from 0 to 2**64 - 1"
+            )
         if _SEED_VARIABLE in device.program.variables:
             device.write_variable(_SEED_VARIABLE, np.array([seedValue], "<u8").view("<u4"))
 
@@ -253,8 +279,9 @@ class Session:
             types = gradients | infer(ipusim.Step(training=self._training))
         for id in self.dataFlow.anchors():
             if id not in types:
+                nearest = ", ".join(difflib.get_close_matches(id, types, n=10, cutoff=0))
                 raise popart_exception(
-                    f"Anchor tensor `{id}' not in Ir Tensors. The tensors are: {', '.join(types)}"
+                    f"Anchor tensor `{id}' not in Ir Tensors. The nearest ids are: {nearest}"
                 )
         return types
 
@@ -288,7 +315,7 @@ class InferenceSession(Session):
         userOptions: SessionOptions | None = None,
         name: str = "inference",
     ) -> None:
-        super().__init__(fnModel, dataFlow, deviceInfo, inputShapeInfo, userOptions, None)
+        super().__init__(fnModel, dataFlow, deviceInfo, inputShapeInfo, patterns, userOptions, None)
 
 
 class TrainingSession(Session):
@@ -304,16 +331,20 @@ class TrainingSession(Session):
         userOptions: SessionOptions | None = None,
         name: str = "training",
     ) -> None:
-        _require("loss", loss, str)
+        require("loss", loss, str)
         objective = (loss, optimizer)
-        super().__init__(fnModel, dataFlow, deviceInfo, inputShapeInfo, userOptions, objective)
+        super().__init__(
+            fnModel, dataFlow, deviceInfo, inputShapeInfo, patterns, userOptions, objective
+        )
 
     def updateOptimizerFromHost(self, optimizer: Optimizer) -> None:
         """Changes the hyper-parameters that are not constant. The optimizer's state stays."""
         device = self._prepared("updateOptimizerFromHost")
         assert self._training
         wanted = describe_training(self._training.loss, optimizer, self._options)
-        for variable, value in variable_updates(self._training, wanted).items():
+        updates = variable_updates(self._training, wanted)
+        check_hyperparameters(wanted)
+        for variable, value in updates.items():
             # The rule may have no use for it, as Adam has none for max_weight_norm.
             if variable in device.program.variables:
                 device.write_variable(variable, np.float32(value))

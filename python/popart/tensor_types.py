@@ -12,6 +12,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, Valu
 
 import ipusim
 from popart.errors import popart_exception, translated
+from popart.printing import is_print, silence
 from popart.protos import GRAPHCORE_DOMAIN, ONNX_DOMAIN, nested_nodes, operands, remove_if
 from popart.tensor_info import NUMPY_TYPES, TensorInfo, data_type
 
@@ -111,8 +112,10 @@ def _probe(node: NodeProto, tensors: Mapping[str, Tensor], opsets: Mapping[str, 
 
 
 def _remove_hints(graph: GraphProto) -> None:
-    """They change no type, and it is the session that accepts or refuses them."""
+    """Hints and prints change no type, and it is the session that accepts or refuses them."""
     for node in nested_nodes(graph.node):
+        if is_print(node):
+            silence(node)
         remove_if(node.attribute, lambda attribute: attribute.name.startswith("__"))
 
 

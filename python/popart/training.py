@@ -3,11 +3,15 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
+import onnx
+
 import ipusim
 from popart.enums import AdamMode, RecomputationType, ReductionType, WeightDecayMode
-from popart.errors import popart_exception, popart_runtime_error
+from popart.errors import popart_exception, popart_runtime_error, translated
 from popart.optimizers import SGD, Adam, Optimizer, OptimizerValue
 from popart.options import SessionOptions
+from popart.protos import make_tensor
 
 _ADAM_RULES: dict[AdamMode, ipusim.Optimizer] = {
     AdamMode.Adam: "adam",
@@ -40,10 +44,6 @@ def _hyperparameters(values: Mapping[str, OptimizerValue]) -> dict[str, ipusim.H
 def describe_training(loss: str, optimizer: Optimizer, options: SessionOptions) -> ipusim.Training:
     if not isinstance(optimizer, SGD | Adam):
         raise popart_exception(f"The optimizer must be popart.SGD or Adam, not {optimizer!r}")
-    if options.autoRecomputation not in _RECOMPUTATIONS:
-        raise popart_exception(
-            f"autoRecomputation must be a RecomputationType, not {options.autoRecomputation!r}"
-        )
     adam = optimizer if isinstance(optimizer, Adam) else None
     return ipusim.Training(
         loss,
@@ -58,6 +58,18 @@ def describe_training(loss: str, optimizer: Optimizer, options: SessionOptions) 
         mean_accumulation=options.accumulationAndReplicationReductionType == ReductionType.Mean,
         recomputation=_RECOMPUTATIONS[options.autoRecomputation],
     )
+
+
+def check_hyperparameters(training: ipusim.Training) -> None:
+    """The compiler knows their ranges, so it is asked to train a model of bare scalars."""
+    ids = {training.loss, *(id for group in training.groups for id in group.weights)}
+    scalars = [make_tensor(np.float32(0), id) for id in sorted(ids)]
+    probe = onnx.helper.make_model(
+        onnx.helper.make_graph([], "probe", [], [], scalars),
+        opset_imports=[onnx.helper.make_opsetid("", 11)],
+    )
+    with translated(popart_runtime_error):
+        ipusim.infer_types(probe, step=ipusim.Step(training=training))
 
 
 def _by_variable(training: ipusim.Training) -> dict[str, ipusim.Hyperparameter]:

@@ -92,6 +92,31 @@ def test_refused_weights_change_nothing():
     np.testing.assert_array_equal(weight(made, "w"), W)
 
 
+@pytest.mark.parametrize("specific", [False, True])
+def test_an_optimizer_out_of_range_changes_nothing(specific):
+    def adam(rate, beta1):
+        made = popart.Adam({"defaultLearningRate": (rate, False), "defaultBeta1": (0.9, False)})
+        if specific:
+            made.insertSpecific("w", {"beta1": (beta1, False)})
+            return made
+        return popart.Adam({"defaultLearningRate": (rate, False), "defaultBeta1": (beta1, False)})
+
+    builder, y, loss = dot_product(W)
+    made = session(builder, [y], loss, adam(0.5, 0.9))
+    made.updateOptimizerFromHost(adam(0.25, 0.8))
+    with refused("'beta1' is 1, and must be at least 0 and below 1"):
+        made.updateOptimizerFromHost(adam(8, 1))
+    run(made, {"x": W})
+    np.testing.assert_allclose(weight(made, "w"), W - 0.25 * np.sign(W), rtol=1e-5)
+
+
+def test_a_weight_among_the_inputs_is_pointed_out():
+    builder, y, _ = dot_product(W)
+    with pytest.warns(UserWarning, match="The weight w is ignored"):
+        anchors = run(session(builder, [y]), {"x": W, "w": 0 * W})
+    np.testing.assert_array_equal(anchors[y], W * W)
+
+
 def test_calls_out_of_order_are_refused():
     builder, y, loss = dot_product(W)
     flow = popart.DataFlow(1, [y])
@@ -125,6 +150,19 @@ def test_calls_out_of_order_are_refused():
         (lambda b: popart.SGD({"lr": (1, True)}), "Invalid optimizer key 'lr'"),
         (lambda b: popart.ConstSGD(float("nan")), "'defaultLearningRate' is nan"),
         (lambda b: popart.SGD({}, [object()]), "clip_norm_settings"),
+        (lambda b: popart.SGD(0.1), "table of values must be a Mapping, not 0.1"),
+        (lambda b: session(b, []), "no anchors computes nothing"),
+        (lambda b: session(b, [Y], constantWeights="no"), "constantWeights must be a bool"),
+        (lambda b: session(b, [Y], virtualGraphMode=7), "must be a VirtualGraphMode, not 7"),
+        (lambda b: session(b, [Y], accumulationFactor="2"), "accumulationFactor must be an int"),
+        (lambda b: session(b, [Y], matmulOptions=None), "matmulOptions must be a dict"),
+        (lambda b: session(b, [Y]).setRandomSeed(1.5), "The seed 1.5 is not an integer"),
+        (
+            lambda b: popart.InferenceSession(
+                b.getModelProto(), popart.DataFlow(1, [Y]), device(), None, popart.SessionOptions()
+            ),
+            "patterns must be a Patterns",
+        ),
         (lambda b: device(0), "tilesPerIPU must be a positive integer"),
         (lambda b: session(b, [Y], accumulationFactor=2), "enableGradientAccumulation is false"),
         (lambda b: session(b, [Y], convolutionOptions={"speed": "11"}), "'speed'"),

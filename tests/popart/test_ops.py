@@ -203,3 +203,18 @@ def test_the_median_of_no_axes_is_the_input(rng):
     result = run(session(builder, [values, indices]), {x: data})
     np.testing.assert_array_equal(result[values], data)
     np.testing.assert_array_equal(result[indices], np.zeros((2, 3), np.int32), strict=True)
+
+
+def test_a_hint_is_logged_as_ignored_only_where_it_is(monkeypatch, capfd):
+    builder = popart.Builder()
+    x = builder.addInputTensor("FLOAT", [2, 2])
+    product = builder.aiOnnx.matmul([x, x])
+    y = builder.aiOnnx.relu([product])
+    for id in product, y:
+        builder.setAvailableMemoryProportion(id, 0.25)
+    monkeypatch.setenv("POPLIBS_LOG_LEVEL", "DEBUG")
+    session(builder, [y])
+    log = capfd.readouterr().err
+    assert f"per-tile memory limit of {638976 // 4} bytes across 4 tiles." in log
+    assert f"Ignoring the attribute '__available_memory' of '{y}'" in log
+    assert f"Ignoring the attribute '__available_memory' of '{product}'" not in log

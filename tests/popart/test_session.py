@@ -145,3 +145,22 @@ def test_patterns_are_recorded():
     patterns = popart.Patterns(popart.PatternsLevel.All)
     patterns.InPlace = False
     assert patterns.isPatternEnabled("PreUniRepl") and not patterns.isPatternEnabled("InPlace")
+
+
+def test_printtensor_shows_each_batch_and_its_gradient(capsys):
+    builder = popart.Builder()
+    x = builder.addInputTensor("FLOAT", [2], "x")
+    y = builder.aiGraphcore.printtensor([x], title="seen")
+    assert builder.getTensorShape(y) == [2]
+    square = builder.aiGraphcore.printtensor([builder.aiOnnx.mul([y, y])], print_gradient=0)
+    loss = builder.aiGraphcore.identityloss([square], popart.ReductionType.Sum)
+    made = session(builder, {y: Return("Sum")}, loss, batches=2)
+    assert run(made, {x: np.array([[1, 2], [3, 4]], np.float32)})[y].tolist() == [4, 6]
+    assert capsys.readouterr().err.splitlines() == [
+        "seen: [1. 2.]",
+        "seen_gradient: [2. 4.]",
+        "Mul:0: [1. 4.]",
+        "seen: [3. 4.]",
+        "seen_gradient: [6. 8.]",
+        "Mul:0: [ 9. 16.]",
+    ]
