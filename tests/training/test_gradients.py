@@ -195,15 +195,28 @@ def test_reductions_with_ties_and_zeros(rng, name, axes):
 UNARY = {
     "Abs": torch.abs,
     "Ceil": torch.ceil,
+    "Cos": torch.cos,
+    "Elu": F.elu,
+    "Erf": torch.erf,
     "Exp": torch.exp,
+    "Expm1": torch.expm1,
     "Floor": torch.floor,
+    "GeluErf": F.gelu,
+    "HardSwish": F.hardswish,
+    "LeakyRelu": F.leaky_relu,
     "Log": torch.log,
+    "Log1p": torch.log1p,
+    "LogSoftmax": lambda x: x.log_softmax(-1),
     "Neg": torch.neg,
     "Reciprocal": torch.reciprocal,
     "Relu": torch.relu,
     "Round": torch.round,
+    "Selu": F.selu,
     "Sigmoid": torch.sigmoid,
+    "Sign": torch.sign,
+    "Sin": torch.sin,
     "Softmax": lambda x: x.softmax(-1),
+    "Softplus": F.softplus,
     "Sqrt": torch.sqrt,
     "Tanh": torch.tanh,
 }
@@ -213,15 +226,19 @@ UNARY = {
 def test_unary(rng, name):
     x = any_values(rng, (7, 13), F32)
     x[0, 0] = 0
-    check(rng, op(name, abs(x) + 0.1 if name in ("Log", "Reciprocal", "Sqrt") else x), UNARY[name])
+    is_positive = name in ("Log", "Log1p", "Reciprocal", "Sqrt")
+    check(rng, op(name, abs(x) + 0.1 if is_positive else x), UNARY[name])
 
 
 BINARY = {
     "Add": torch.add,
+    "Atan2": torch.atan2,
     "Div": torch.div,
+    "Fmod": torch.fmod,
     "Max": torch.maximum,
     "Min": torch.minimum,
     "Mul": torch.mul,
+    "Remainder": torch.remainder,
     "Sub": torch.sub,
 }
 
@@ -230,6 +247,26 @@ BINARY = {
 @pytest.mark.parametrize("name", BINARY)
 def test_binary(rng, name, shapes):
     check(rng, op(name, *(any_values(rng, shape, F32) for shape in shapes)), BINARY[name])
+
+
+@pytest.mark.parametrize("exponent", [1, 2, 3, -1, 0.5, 2.5, None])
+def test_pow(rng, exponent):
+    x = any_values(rng, (5, 6), F32)
+    if exponent is None:
+        check(rng, op("Pow", abs(x) + 0.1, any_values(rng, (6,), F32)), torch.pow)
+        return
+    if exponent >= 1:
+        x[0, 0] = 0
+    base = x if isinstance(exponent, int) else abs(x)
+    check(rng, op("Pow", base, Const(np.array(exponent, F32))), lambda x: x**exponent)
+
+
+def test_losses_of_graphcore(rng):
+    x = any_values(rng, (4, 7), F32)
+    for name, reduce in {"Sum": torch.sum, "Mean": torch.mean, "None": torch.clone}.items():
+        check(rng, op("IdentityLoss", x, reduction=name), reduce)
+        l1 = op("L1", x, reduction=name, **{"lambda": 0.25})
+        check(rng, l1, lambda x, reduce=reduce: reduce(0.25 * x.abs()))
 
 
 def test_where(rng):
