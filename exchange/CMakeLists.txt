@@ -1,5 +1,6 @@
 ipusim_library(scheduler
-  SOURCES burst.cpp exchange_code.cpp link_timing.cpp scheduler.cpp timetable.cpp topology.cpp
+  SOURCES burst.cpp exchange_code.cpp link_timing.cpp pairing.cpp scheduler.cpp timetable.cpp
+          topology.cpp
   PUBLIC ipusim_isa)
 
 # Apart, so that the compiler does without SystemC.

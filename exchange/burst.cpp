@@ -18,14 +18,17 @@ Period BurstBooker::find_room(const Delivery& delivery, Beat from, Beat length,
   const std::span<const Terminal> terminals = delivery.terminals;
   Period room = {std::max(from, 0), kForever};
   size_t index = 0;
-  for (size_t agreed = 0; agreed < terminals.size() && room.begin < too_late; ++agreed) {
-    const Terminal& terminal = terminals[index];
-    const TileTimetable& tile = timetable_[terminal.tile];
+  // The borrowed bus of a wide message counts as one more end.
+  const size_t ends = terminals.size() + (delivery.is_wide ? 1 : 0);
+  for (size_t agreed = 0; agreed < ends && room.begin < too_late; ++agreed) {
     Period gap;
-    if (index == 0) {
-      gap = tile.sending.first_gap(room.begin, length);
+    if (index == 0 || index == terminals.size()) {
+      const uint32_t sender = delivery.sender().tile;
+      gap = timetable_[index == 0 ? sender : partner_of(sender)].sending.first_gap(room.begin,
+                                                                                   length);
     } else {
-      const Route route = terminal.route;
+      const TileTimetable& tile = timetable_[terminals[index].tile];
+      const Route route = terminals[index].route;
       const Beat earliest = std::max(room.begin, 1 - route.to_multiplexer);
       gap = tile.receiving.first_gap(earliest + route.to_memory, length + timetable_.guard());
       gap = {gap.begin - route.to_memory, gap.end - route.to_memory - timetable_.guard()};
@@ -35,7 +38,7 @@ Period BurstBooker::find_room(const Delivery& delivery, Beat from, Beat length,
       agreed = 0;
     }
     room.end = std::min(room.end, gap.end);
-    if (++index == terminals.size()) index = 0;
+    if (++index == ends) index = 0;
   }
   return room;
 }
@@ -45,6 +48,7 @@ Beat BurstBooker::book(Delivery& delivery, Period room, Beat cut) {
   drafts_.clear();
   for (const Terminal& terminal : delivery.terminals) drafts_.push_back({terminal});
   drafts_[0].taken.begin = room.begin;
+  is_wide_ = delivery.is_wide;
 
   uint32_t words_left = delivery.words;
   const Beat all_listening = start_listening(room.begin);
@@ -70,6 +74,8 @@ Beat BurstBooker::book(Delivery& delivery, Period room, Beat cut) {
   return end;
 }
 
+uint32_t BurstBooker::source() const { return drafts_[0].tile + (is_wide_ ? kWideSource : 0); }
+
 Beat BurstBooker::book_change(uint32_t tile, const Change& change) {
   const size_t index = timetable_[tile].book(change);
   bookings_.push_back({tile, static_cast<uint32_t>(index)});
@@ -80,7 +86,7 @@ Beat BurstBooker::start_listening(Beat start) {
   Beat ready = start;
   for (Draft& receiver : receivers()) {
     const Route route = receiver.route;
-    const Change listen = {start + route.to_multiplexer, Change::Kind::Listen, drafts_[0].tile};
+    const Change listen = {start + route.to_multiplexer, Change::Kind::Listen, source()};
     ready = std::max(ready, book_change(receiver.tile, listen) - route.to_multiplexer);
 
     const TileTimetable& tile = timetable_[receiver.tile];
@@ -99,7 +105,7 @@ uint32_t BurstBooker::next_piece() {
     while (draft.rest.words == 0) {
       const WordRun run = runs_[draft.next_run++];
       if (run.address != draft.rest.address) draft.is_pointed = false;
-      draft.rest = run;
+      draft.rest = in_words_of_width(run, is_wide_);
     }
     words = std::min(words, draft.rest.words);
   }
@@ -121,7 +127,9 @@ Beat BurstBooker::point_receivers(Beat from) {
 Beat BurstBooker::send_piece(Beat start, uint32_t words) {
   Draft& sender = drafts_[0];
   if (!sender.is_pointed || start != open_send_end_) {
-    start = book_change(sender.tile, {start + 1, Change::Kind::Send, sender.rest.address}) - 1;
+    start = book_change(sender.tile,
+                        {start + 1, Change::Kind::Send, sender.rest.address, 0, is_wide_}) -
+            1;
     open_send_ = bookings_.back().index;
   }
   timetable_[sender.tile].changes[open_send_].words += words;
@@ -129,7 +137,7 @@ Beat BurstBooker::send_piece(Beat start, uint32_t words) {
   // A send that leaves its last beat part empty cannot be lengthened.
   sender.is_pointed = words % timetable_.words_in(1) == 0;
   for (Draft& draft : drafts_) {
-    draft.rest.address += words * kExchangeWordBytes;
+    draft.rest.address += words * exchange_word_bytes(is_wide_);
     draft.rest.words -= words;
   }
   return open_send_end_;
@@ -139,8 +147,7 @@ Beat BurstBooker::stop_listening(Beat data_end) {
   Beat end = data_end;
   for (Draft& receiver : receivers()) {
     const Route route = receiver.route;
-    const Change stop = {data_end + route.to_multiplexer, Change::Kind::StopListening,
-                         drafts_[0].tile};
+    const Change stop = {data_end + route.to_multiplexer, Change::Kind::StopListening, source()};
     const Beat stopped = book_change(receiver.tile, stop) - route.to_multiplexer;
     receiver.taken.end = stopped + route.to_memory + timetable_.guard();
     end = std::max(end, stopped);
@@ -149,6 +156,7 @@ Beat BurstBooker::stop_listening(Beat data_end) {
 }
 
 void BurstBooker::keep(Delivery& delivery, Beat data_end) {
+  if (is_wide_) timetable_[partner_of(drafts_[0].tile)].sending.reserve(drafts_[0].taken);
   for (size_t index = 0; index < drafts_.size(); ++index) {
     const Draft& draft = drafts_[index];
     TileTimetable& tile = timetable_[draft.tile];

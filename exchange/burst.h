@@ -10,6 +10,10 @@
 
 namespace ipusim {
 
+inline WordRun in_words_of_width(WordRun run, bool is_wide) {
+  return {run.address, is_wide ? run.words / 2 : run.words};
+}
+
 /// One end of a message, and how far through its runs it is.
 struct Terminal {
   uint32_t tile = 0;
@@ -18,10 +22,11 @@ struct Terminal {
   WordRun rest;  ///< of the run in hand
 };
 
-/// What is left to book of a message.
+/// What is left to book of a message. From here on, the words of a wide one have 64 bits.
 struct Delivery {
   std::span<Terminal> terminals;  ///< the sender, then the receivers
   uint32_t words = 0;
+  bool is_wide = false;
 
   Terminal& sender() const { return terminals.front(); }
   std::span<Terminal> receivers() const { return terminals.subspan(1); }
@@ -54,6 +59,7 @@ class BurstBooker {
   };
 
   std::span<Draft> receivers() { return std::span(drafts_).subspan(1); }
+  uint32_t source() const;
   Beat book_change(uint32_t tile, const Change& change);
   Beat start_listening(Beat start);
   uint32_t next_piece();
@@ -67,6 +73,7 @@ class BurstBooker {
   std::span<const WordRun> runs_;
   std::vector<Draft> drafts_;
   std::vector<Booking> bookings_;
+  bool is_wide_ = false;
   uint32_t open_send_ = 0;  ///< among the sender's changes
   Beat open_send_end_ = 0;
 };

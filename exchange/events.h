@@ -12,6 +12,7 @@ struct SendEvent {
   uint32_t address = 0;
   uint32_t words = 0;
   uint32_t pc = 0;
+  bool is_wide = false;  ///< the words have 64 bits, and take the partner's bus too
 };
 
 /// From `cycle` on, the tile listens to `source`: a tile of the chip, or kNoSourceTile.
@@ -19,6 +20,7 @@ struct MuxEvent {
   int64_t cycle = 0;
   uint32_t source = 0;
   uint32_t pc = 0;
+  bool is_wide = false;
 };
 
 /// The first word that arrives in or after `cycle` goes to `address`. That is writable, but

@@ -29,6 +29,7 @@ struct Setter {
 struct Rows {
   const Instruction& delay = row_named("delay");
   const Instruction& send = row_named("send");
+  const Instruction& send64 = row_named("send64");
   const Instruction& sendoff = row_named("sendoff");
   const Instruction& sync = row_named("sync");
   Setter pointer = {row_named("delaypic"), kMaxDelayPicWait, row_named("sendpic"),
@@ -49,11 +50,12 @@ class CodeWriter {
     code_.reserve(expected_words);
   }
 
-  void start_send(Beat beat, uint32_t address, uint32_t words) {
-    pass_time_until(beat);
-    needs_address_ = address != send_address_;
-    send_address_ = address;
-    unsent_ = words;
+  void start_send(const Change& send) {
+    pass_time_until(send.beat - 1);
+    needs_address_ = send.value != send_address_ || send.is_wide != is_wide_;
+    send_address_ = send.value;
+    is_wide_ = send.is_wide;
+    unsent_ = send.words;
   }
 
   /// Has the instruction that ends at `beat` change a setting.
@@ -92,7 +94,7 @@ class CodeWriter {
     const uint32_t words = std::min(unsent_, most_words);
     emit(row, words, operand);
     unsent_ -= words;
-    send_address_ += words * kExchangeWordBytes;
+    send_address_ += words * exchange_word_bytes(is_wide_);
     needs_address_ = false;
     now_ += timetable_.beats_for(words);
   }
@@ -102,7 +104,7 @@ class CodeWriter {
       const uint32_t most = needs_address_ ? kMaxSendWords : kMaxSendOffWords;
       const uint32_t words = timetable_.words_in(std::min(beat - now_, timetable_.beats_for(most)));
       if (needs_address_) {
-        send(rows_.send, words, send_address_);
+        send(is_wide_ ? rows_.send64 : rows_.send, words, send_address_);
       } else {
         send(rows_.sendoff, words);
       }
@@ -128,6 +130,7 @@ class CodeWriter {
   uint32_t send_address_ = 0;
   uint32_t unsent_ = 0;
   bool needs_address_ = true;
+  bool is_wide_ = false;
 };
 
 /// Whether the tile would store words that are not its own, were it to skip its change `index`
@@ -135,14 +138,19 @@ class CodeWriter {
 bool would_overhear(const Timetable& timetable, uint32_t tile, size_t index) {
   const std::vector<Change>& changes = timetable[tile].changes;
   const Change& stop = changes[index];
-  const Route route = timetable.route(stop.value, tile);
+  const uint32_t sender = stop.value % kWideSource;
+  const Route route = timetable.route(sender, tile);
   const auto next = std::find_if(changes.begin() + index, changes.end(), [](const Change& change) {
     return change.kind == Change::Kind::Listen;
   });
   const Beat from = stop.beat - route.to_multiplexer;
   const Beat until = next != changes.end() ? next->beat - route.to_multiplexer
                                            : timetable[tile].done - route.to_memory;
-  return from < until && timetable[stop.value].sending.first_gap(from, until - from).begin != from;
+  const auto is_busy = [&](uint32_t bus) {
+    return timetable[bus].sending.first_gap(from, until - from).begin != from;
+  };
+  const bool is_wide = stop.value != sender;
+  return from < until && (is_busy(sender) || (is_wide && is_busy(partner_of(sender))));
 }
 
 }  // namespace
@@ -160,7 +168,7 @@ std::vector<uint32_t> exchange_code(const Timetable& timetable, uint32_t tile) {
     const Change& change = changes[index];
     switch (change.kind) {
       case Change::Kind::Send:
-        writer.start_send(change.beat - 1, change.value, change.words);
+        writer.start_send(change);
         break;
       case Change::Kind::Point:
         writer.set(rows().pointer, change.beat, change.value);

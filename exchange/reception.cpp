@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <string_view>
 #include <vector>
 
 #include "isa/exchange_limits.h"
@@ -24,7 +25,8 @@ std::vector<AddressRange> addresses_sent(std::span<const SendEvent> sends) {
   std::vector<AddressRange> ranges;
   ranges.reserve(sends.size());
   for (const SendEvent& send : sends) {
-    ranges.push_back({send.address, send.address + int64_t{send.words} * kExchangeWordBytes});
+    ranges.push_back(
+        {send.address, send.address + int64_t{send.words} * exchange_word_bytes(send.is_wide)});
   }
   std::ranges::sort(ranges, {}, &AddressRange::begin);
   size_t kept = 0;
@@ -39,6 +41,31 @@ std::vector<AddressRange> addresses_sent(std::span<const SendEvent> sends) {
   return ranges;
 }
 
+std::span<const SendEvent> sends_of(std::span<const ExchangeSide> sides, uint32_t tile) {
+  if (tile >= sides.size() || !sides[tile].events) return {};
+  return sides[tile].events->sends;
+}
+
+/// The first send that `tile` starts while it or its partner has both their buses.
+std::optional<ReceiveFault> find_bus_clash(const Target& target,
+                                           std::span<const ExchangeSide> sides, uint32_t tile) {
+  const std::span<const SendEvent> others = sends_of(sides, partner_of(tile));
+  auto other = others.begin();
+  for (const SendEvent& send : sends_of(sides, tile)) {
+    const auto has_ended = [&](const SendEvent& earlier) {
+      return earlier.cycle + send_cycles(earlier.words, target.exchange_bytes_per_cycle) <=
+             send.cycle;
+    };
+    other = std::find_if_not(other, others.end(), has_ended);
+    if (other == others.end()) break;
+    if (other->cycle > send.cycle || !(send.is_wide || other->is_wide)) continue;
+    return ReceiveFault{FaultKind::ExchangeClash, send.cycle, send.pc,
+                        fmt::format("tile {} is sending too, and 'send64' needs both their buses",
+                                    partner_of(tile))};
+  }
+  return std::nullopt;
+}
+
 class Reception {
  public:
   Reception(const Target& target, const Topology& topology, std::span<const ExchangeSide> sides,
@@ -49,15 +76,15 @@ class Reception {
         tile_(tile),
         side_(sides[tile]),
         rate_shift_(std::countr_zero(static_cast<unsigned>(target.exchange_bytes_per_cycle))),
+        lead_(topology.multiplexer_lead(tile)),
         later_pointers_(side_.events->pointers),
         sent_(addresses_sent(side_.events->sends)) {}
 
   std::optional<ReceiveFault> run() {
     const std::vector<MuxEvent>& muxes = side_.events->muxes;
-    const int lead = topology_.multiplexer_lead(tile_);
     for (size_t index = 0; index < muxes.size() && !fault_; ++index) {
       const int64_t next = index + 1 < muxes.size() ? muxes[index + 1].cycle : kNever;
-      listen(muxes[index], muxes[index].cycle + lead, std::min(next + lead, side_.end));
+      listen(muxes[index], muxes[index].cycle + lead_, std::min(next + lead_, side_.end));
     }
     return fault_;
   }
@@ -66,6 +93,7 @@ class Reception {
   /// A send as it reaches this tile.
   struct Arrival {
     const MuxEvent& mux;
+    uint32_t sender;
     const SendEvent& send;
     int64_t first_cycle;
   };
@@ -80,24 +108,75 @@ class Reception {
                              arrival.send.words);
   }
 
-  /// Takes the words from one source that arrive from cycle `from` up to `until`.
-  void listen(const MuxEvent& mux, int64_t from, int64_t until) {
-    if (mux.source == kNoSourceTile || !sides_[mux.source].events) return;
-    const std::vector<SendEvent>& sends = sides_[mux.source].events->sends;
-    const int latency = topology_.latency(mux.source, tile_);
+  /// Visits each send of `sender`, with its words that arrive from cycle `from` up to `until`.
+  template <typename Visit>
+  void for_each_arrival(const MuxEvent& mux, uint32_t sender, int64_t from, int64_t until,
+                        Visit visit) const {
+    const std::span<const SendEvent> sends = sends_of(sides_, sender);
+    if (sends.empty()) return;
+    const int latency = topology_.latency(sender, tile_);
     auto send = std::ranges::upper_bound(sends, from - latency, {}, &SendEvent::cycle);
     if (send != sends.begin()) --send;
-    for (; send != sends.end() && send->cycle + latency < until && !fault_; ++send) {
-      const Arrival arrival = {mux, *send, send->cycle + latency};
-      take(arrival, words_before(arrival, from), words_before(arrival, until));
+    for (; send != sends.end() && send->cycle + latency < until; ++send) {
+      const Arrival arrival = {mux, sender, *send, send->cycle + latency};
+      const int64_t word = words_before(arrival, from);
+      const int64_t end = words_before(arrival, until);
+      if (word < end) visit(arrival, word, end);
     }
   }
 
+  void listen(const MuxEvent& mux, int64_t from, int64_t until) {
+    if (mux.source == kNoSourceTile) return;
+    for_each_arrival(
+        mux, mux.source, from, until,
+        [&](const Arrival& arrival, int64_t word, int64_t end) { take(arrival, word, end); });
+    for_each_arrival(
+        mux, partner_of(mux.source), from, until,
+        [&](const Arrival& arrival, int64_t word, int64_t /*end*/) {
+          if (!mux.is_wide && !arrival.send.is_wide) return;
+          report(arrival, word, FaultKind::ExchangeClash, mux.pc,
+                 fmt::format("on a bus that this tile listens to for tile {}", mux.source));
+        });
+  }
+
+  /// The first cycle, from `cycle` on, in which the partner's multiplexer does not follow `mux`.
+  int64_t partner_follows_until(const MuxEvent& mux, int64_t cycle) const {
+    const ExchangeEvents* events = sides_[partner_of(tile_)].events;
+    if (!events) return cycle;
+    const auto differs = [&](const MuxEvent& other) {
+      return other.source != mux.source || !other.is_wide;
+    };
+    const std::vector<MuxEvent>& muxes = events->muxes;
+    auto next = std::ranges::upper_bound(muxes, cycle - lead_, {}, &MuxEvent::cycle);
+    if (next == muxes.begin() || differs(next[-1])) return cycle;
+    next = std::find_if(next, muxes.end(), differs);
+    return next == muxes.end() ? kNever : next->cycle + lead_;
+  }
+
   void take(const Arrival& arrival, int64_t word, int64_t end) {
+    if (arrival.send.is_wide != arrival.mux.is_wide) {
+      report(arrival, word, FaultKind::ExchangeClash, arrival.mux.pc,
+             arrival.send.is_wide ? "with 64 bits, but this tile listens for 32"
+                                  : "with 32 bits, but this tile listens for 64");
+      return;
+    }
+    const int64_t whole_end =
+        arrival.send.is_wide
+            ? words_before(arrival, partner_follows_until(arrival.mux, cycle_of(arrival, word)))
+            : end;
+    store_words(arrival, word, std::min(end, whole_end));
+    if (whole_end < end) {
+      report(
+          arrival, std::max(word, whole_end), FaultKind::ExchangeClash, arrival.mux.pc,
+          fmt::format("with 64 bits, but tile {} is not listening to it too", partner_of(tile_)));
+    }
+  }
+
+  void store_words(const Arrival& arrival, int64_t word, int64_t end) {
     while (word < end && !fault_) {
       const int64_t next_move = follow_pointer_to(cycle_of(arrival, word));
       const int64_t last = std::min(end, words_before(arrival, next_move));
-      store(arrival, word, (last - word) * kExchangeWordBytes);
+      store(arrival, word, last - word);
       word = last;
     }
   }
@@ -118,30 +197,41 @@ class Reception {
     return std::max(address_, sent != sent_.end() ? sent->begin : int64_t{target_.memory_end()});
   }
 
-  void store(const Arrival& arrival, int64_t word, int64_t bytes) {
-    const int64_t allowed = std::min(bytes, allowed_end_ - address_);
+  void store(const Arrival& arrival, int64_t word, int64_t words) {
+    const int64_t size = exchange_word_bytes(arrival.send.is_wide);
+    const int64_t allowed =
+        (address_ & (size - 1)) == 0 ? std::min(words * size, allowed_end_ - address_) & -size : 0;
     if (allowed > 0) {
-      const int64_t offset = arrival.send.address - target_.memory_base + word * kExchangeWordBytes;
+      const int64_t offset = arrival.send.address - target_.memory_base + word * size;
       std::memcpy(side_.memory + (address_ - target_.memory_base),
-                  sides_[arrival.mux.source].memory + offset, allowed);
+                  sides_[arrival.sender].memory + offset, allowed);
       address_ += allowed;
     }
-    if (allowed < bytes) refuse(arrival, word + allowed / kExchangeWordBytes);
+    if (allowed < words * size) refuse(arrival, word + allowed / size);
   }
 
   void refuse(const Arrival& arrival, int64_t word) {
-    const auto report = [&](FaultKind kind, const std::string& problem) {
-      fault_ = {kind, cycle_of(arrival, word), pointer_ ? pointer_->pc : arrival.mux.pc,
-                fmt::format("a word from tile {} arrives {}", arrival.mux.source, problem)};
+    const auto blame_pointer = [&](FaultKind kind, std::string_view problem) {
+      report(arrival, word, kind, pointer_->pc, fmt::format("for {:#x}, {}", address_, problem));
     };
     if (!pointer_) {
-      report(FaultKind::ExchangeClash, "before the receive pointer is set");
+      report(arrival, word, FaultKind::ExchangeClash, arrival.mux.pc,
+             "before the receive pointer is set");
     } else if (address_ >= target_.memory_end()) {
-      report(FaultKind::BadAddress, fmt::format("for {:#x}, past the end of memory", address_));
+      blame_pointer(FaultKind::BadAddress, "past the end of memory");
+    } else if (address_ % exchange_word_bytes(arrival.send.is_wide) != 0) {
+      blame_pointer(FaultKind::BadAddress, "but a 64-bit word needs a multiple of 8");
     } else {
-      report(FaultKind::ExchangeClash,
-             fmt::format("for {:#x}, which this tile sends in the same exchange", address_));
+      blame_pointer(FaultKind::ExchangeClash, "which this tile sends in the same exchange");
     }
+  }
+
+  /// Keeps the earliest fault.
+  void report(const Arrival& arrival, int64_t word, FaultKind kind, uint32_t pc,
+              std::string_view problem) {
+    if (fault_ && fault_->cycle <= cycle_of(arrival, word)) return;
+    fault_ = {kind, cycle_of(arrival, word), pc,
+              fmt::format("a word from tile {} arrives {}", arrival.sender, problem)};
   }
 
   const Target& target_;
@@ -150,6 +240,7 @@ class Reception {
   const uint32_t tile_;
   const ExchangeSide& side_;
   const int rate_shift_;
+  const int lead_;
   std::span<const PointerEvent> later_pointers_;
   const std::vector<AddressRange> sent_;
   const PointerEvent* pointer_ = nullptr;
@@ -163,8 +254,11 @@ class Reception {
 std::optional<ReceiveFault> receive(const Target& target, const Topology& topology,
                                     std::span<const ExchangeSide> sides, uint32_t receiver) {
   const ExchangeEvents* events = sides[receiver].events;
-  if (!events || events->muxes.empty()) return std::nullopt;
-  return Reception(target, topology, sides, receiver).run();
+  if (!events) return std::nullopt;
+  std::optional<ReceiveFault> clash = find_bus_clash(target, sides, receiver);
+  if (events->muxes.empty()) return clash;
+  std::optional<ReceiveFault> fault = Reception(target, topology, sides, receiver).run();
+  return clash && (!fault || clash->cycle <= fault->cycle) ? clash : fault;
 }
 
 }  // namespace ipusim

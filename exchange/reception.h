@@ -28,7 +28,8 @@ struct ReceiveFault {
   std::string detail;
 };
 
-/// Stores the words that reach `receiver`, up to its first fault. No word that a tile sends is
+/// Stores the words that reach `receiver`, up to its first fault, which may also be that it sends
+/// on a bus that is in use. No word that a tile sends is
 /// ever written, so all receivers can be served at once.
 std::optional<ReceiveFault> receive(const Target& target, const Topology& topology,
                                     std::span<const ExchangeSide> sides, uint32_t receiver);

@@ -2,8 +2,8 @@
 //
 // A tile has two ports, one to send and one to receive. Each message belongs to the busiest port
 // that it uses. The port with the most work left goes next, and takes whichever of its next few
-// messages leaves it idle least. Wide multicasts go first, because they need many tiles to be
-// free at once; narrower messages then fill the gaps, long ones in parts.
+// messages leaves it idle least. Large multicasts go first, because they need many tiles to be
+// free at once; smaller ones then fill the gaps, long ones in parts.
 #include "exchange/scheduler.h"
 
 #include <algorithm>
@@ -14,7 +14,9 @@
 
 #include "exchange/burst.h"
 #include "exchange/exchange_code.h"
+#include "exchange/pairing.h"
 #include "exchange/timetable.h"
+#include "isa/exchange_limits.h"
 #include "support/error.h"
 
 namespace ipusim {
@@ -40,7 +42,7 @@ uint32_t receiving_port(uint32_t tile) { return 2 * tile + 1; }
 
 /// A message in its owner's queue.
 struct Job {
-  uint32_t tier = 0;  ///< higher for wider multicasts
+  uint32_t tier = 0;  ///< higher for larger multicasts
   uint32_t port = 0;
   uint32_t shift = 0;  ///< how many tiles the sender is ahead of the receiver, cyclically
   uint32_t message = 0;
@@ -81,22 +83,14 @@ class Scheduler {
   }
 
  private:
-  uint32_t words_of(const Message::End& end) const {
-    ensure(end.tile < tiles_ && size_t{end.first_run} + end.run_count <= plan_.runs.size(),
-           "a message's tiles and runs exist");
-    uint32_t words = 0;
-    for (const WordRun& run : std::span(plan_.runs).subspan(end.first_run, end.run_count)) {
-      words += run.words;
-    }
-    return words;
-  }
-
-  void add_terminal(const Message::End& end, Route route) {
-    terminals_.push_back({end.tile, route, end.first_run + 1, plan_.runs[end.first_run]});
+  void add_terminal(const Message::End& end, Route route, bool is_wide) {
+    terminals_.push_back({end.tile, route, end.first_run + 1,
+                          in_words_of_width(plan_.runs[end.first_run], is_wide)});
   }
 
   void add_work(const Delivery& delivery, Beat beats) {
     work_left_[sending_port(delivery.sender().tile)] += beats;
+    if (delivery.is_wide) work_left_[sending_port(partner_of(delivery.sender().tile))] += beats;
     for (const Terminal& end : delivery.receivers()) work_left_[receiving_port(end.tile)] += beats;
   }
 
@@ -106,14 +100,15 @@ class Scheduler {
     size_t ends = 0;
     for (const Message& message : plan_.messages) {
       const uint32_t sender = message.sender.tile;
-      const uint32_t words = message.receivers.empty() ? 0 : words_of(message.sender);
+      const uint32_t words = message.receivers.empty()
+                                 ? 0
+                                 : words_of(plan_, message.sender) / (message.is_wide ? 2 : 1);
       sizes.push_back(words);
       if (words == 0) continue;
       ends += 1 + message.receivers.size();
       count_work(sending_port(sender), words);
+      if (message.is_wide) count_work(sending_port(partner_of(sender)), words);
       for (const Message::End& end : message.receivers) {
-        ensure(words_of(end) == words && end.tile != sender,
-               "a message's receivers are other tiles, and take all its words");
         count_work(receiving_port(end.tile), words);
       }
     }
@@ -137,13 +132,13 @@ class Scheduler {
     const auto shift = [&](const Message::End& receiver) {
       return (message.sender.tile + tiles_ - receiver.tile) % tiles_;
     };
-    add_terminal(message.sender, {});
+    add_terminal(message.sender, {}, message.is_wide);
     Job job = {.tier = static_cast<uint32_t>(std::bit_width(message.receivers.size() / 2)),
                .port = sending_port(message.sender.tile),
                .shift = shift(message.receivers[0]),
                .message = index};
     for (const Message::End& end : message.receivers) {
-      add_terminal(end, timetable_.route(message.sender.tile, end.tile));
+      add_terminal(end, timetable_.route(message.sender.tile, end.tile), message.is_wide);
       const uint32_t port = receiving_port(end.tile);
       // On a tie, a receiver before the sender, and then the lowest tile.
       if (std::tuple(work_left_[port], port % 2, job.port) >
@@ -153,7 +148,7 @@ class Scheduler {
         job.delay = terminals_.back().route.to_memory;
       }
     }
-    job.delivery = {std::span(terminals_).subspan(first), words};
+    job.delivery = {std::span(terminals_).subspan(first), words, message.is_wide};
     return job;
   }
 
@@ -254,10 +249,36 @@ class Scheduler {
   Beat shortest_part_ = 0;
 };
 
+void check_plan(const Target& target, const ExchangePlan& plan) {
+  const auto checked_words = [&](const Message::End& end) {
+    ensure(std::cmp_less(end.tile, target.tiles) &&
+               size_t{end.first_run} + end.run_count <= plan.runs.size(),
+           "a message's tiles and runs exist");
+    return words_of(plan, end);
+  };
+  for (const Message& message : plan.messages) {
+    const uint32_t words = checked_words(message.sender);
+    for (const Message::End& end : message.receivers) {
+      ensure(checked_words(end) == words && end.tile != message.sender.tile,
+             "a message's receivers are other tiles, and take all its words");
+    }
+  }
+}
+
 }  // namespace
 
+uint32_t words_of(const ExchangePlan& plan, const Message::End& end) {
+  uint32_t words = 0;
+  for (const WordRun& run : std::span(plan.runs).subspan(end.first_run, end.run_count)) {
+    words += run.words;
+  }
+  return words;
+}
+
 ExchangeSchedule schedule_exchange(const Target& target, const ExchangePlan& plan) {
-  Scheduler scheduler(target, plan);
+  check_plan(target, plan);
+  const std::optional<ExchangePlan> widened = with_wide_messages(target, plan);
+  Scheduler scheduler(target, widened ? *widened : plan);
   const Timetable& timetable = scheduler.run();
   ExchangeSchedule schedule;
   schedule.code.reserve(target.tiles);

@@ -24,12 +24,15 @@ struct Message {
   };
   End sender;
   std::vector<End> receivers;  ///< distinct tiles, none of them the sender
+  bool is_wide = false;        ///< goes as 64-bit words, to whole pairs; the scheduler decides it
 };
 
 struct ExchangePlan {
   std::vector<WordRun> runs;
   std::vector<Message> messages;
 };
+
+uint32_t words_of(const ExchangePlan& plan, const Message::End& end);
 
 struct ExchangeSchedule {
   /// For each tile, the position-independent instructions that go straight after its

@@ -48,8 +48,9 @@ struct Change {
 
   Beat beat = 0;
   Kind kind = Kind::Send;
-  uint32_t value = 0;  ///< the sender, or the address
-  uint32_t words = 0;  ///< of a send, which starts a beat earlier
+  uint32_t value = 0;    ///< the multiplexer's setting, or the address
+  uint32_t words = 0;    ///< of a send, which starts a beat earlier
+  bool is_wide = false;  ///< of a send
 };
 
 struct TileTimetable {

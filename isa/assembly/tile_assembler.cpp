@@ -336,6 +336,7 @@ Scope target_scope(const Target& target) {
   scope.predefine("IPUS", target.ipus);
   scope.predefine("WORKERS", target.workers);
   scope.predefine("NO_SOURCE", kNoSourceTile);
+  scope.predefine("WIDE", kWideSource);
   return scope;
 }
 

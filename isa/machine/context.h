@@ -5,7 +5,6 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
-#include <optional>
 
 #include "isa/csr.h"
 #include "isa/instruction.h"
@@ -63,7 +62,8 @@ class SupervisorPort {
 
   // An instruction first spends its cycles, by `idle` or `send`, then changes the receive side.
   virtual void idle(int cycles) = 0;
-  virtual void send(int words, std::optional<uint32_t> address) = 0;
+  virtual void send(int words, uint32_t address, bool is_wide) = 0;
+  virtual void continue_send(int words) = 0;
   virtual void set_receive_pointer(uint32_t address) = 0;
   virtual void set_source(uint32_t tile) = 0;
 

@@ -44,10 +44,15 @@ void add_exchange(TableBuilder& table) {
             [](Context& c, Operands o) { c.supervisor->idle(o[0] + 1); });
   table.add("send", 0xD00, {immediate("count", 1, kMaxSendWords), address},
             "Sends `count` words, starting at the address.",
-            [](Context& c, Operands o) { c.supervisor->send(o[0], o[1]); });
+            [](Context& c, Operands o) { c.supervisor->send(o[0], o[1], false); });
+  table.add("send64", 0xE00,
+            {immediate("count", 1, kMaxSendWords),
+             immediate("address", 0, (1 << kAddressBits) - kWideWordBytes, kWideWordBytes)},
+            "As `send`, with 64-bit words, on the buses of this tile and its partner.",
+            [](Context& c, Operands o) { c.supervisor->send(o[0], o[1], true); });
   table.add("sendoff", 0xC24, {immediate("count", 1, kMaxSendOffWords)},
-            "Sends `count` words, starting where the last send ended.",
-            [](Context& c, Operands o) { c.supervisor->send(o[0], std::nullopt); });
+            "Sends `count` more words of the last send's width, starting where it ended.",
+            [](Context& c, Operands o) { c.supervisor->continue_send(o[0]); });
   table.add("delaypic", 0xD40, {immediate("wait", 0, kMaxDelayPicWait), address},
             "As `delay`, then sets the receive pointer.", [](Context& c, Operands o) {
               c.supervisor->idle(o[0] + 1);
@@ -60,12 +65,12 @@ void add_exchange(TableBuilder& table) {
             });
   table.add("sendpic", 0xD80, {immediate("count", 1, kMaxSendPicWords), address},
             "As `sendoff`, then sets the receive pointer.", [](Context& c, Operands o) {
-              c.supervisor->send(o[0], std::nullopt);
+              c.supervisor->continue_send(o[0]);
               c.supervisor->set_receive_pointer(o[1]);
             });
   table.add("sendxpic", 0xD30, {immediate("count", 1, kMaxSendXpicWords), tile},
             "As `sendoff`, then listens to the tile; 32767 is none.", [](Context& c, Operands o) {
-              c.supervisor->send(o[0], std::nullopt);
+              c.supervisor->continue_send(o[0]);
               c.supervisor->set_source(o[1]);
             });
 }

@@ -18,21 +18,23 @@ void ExchangeRecorder::restart(bool after_barrier) {
   events_.pointers.clear();
 }
 
-void ExchangeRecorder::send(int64_t cycle, uint32_t pc, uint32_t words,
-                            std::optional<uint32_t> address) {
+void ExchangeRecorder::send(const SendEvent& send) {
   take_part();
-  if (!address) {
-    if (events_.sends.empty()) raise_fault(kClash, "there is no earlier 'send' to continue");
-    const SendEvent& last = events_.sends.back();
-    address = last.address + last.words * kExchangeWordBytes;
-  }
+  if (send.is_wide) require_partner();
   const TileMemory& memory = tile_.memory;
-  if (*address < memory.base() || *address + words * kExchangeWordBytes > memory.end()) {
+  if (send.address < memory.base() ||
+      send.address + send.words * exchange_word_bytes(send.is_wide) > memory.end()) {
     raise_fault(FaultKind::BadAddress,
-                "a send of {} words from {:#x} leaves tile memory, {:#x} to {:#x}", words, *address,
-                memory.base(), memory.end() - 1);
+                "a send of {} words from {:#x} leaves tile memory, {:#x} to {:#x}", send.words,
+                send.address, memory.base(), memory.end() - 1);
   }
-  events_.sends.push_back({cycle, *address, words, pc});
+  events_.sends.push_back(send);
+}
+
+const SendEvent& ExchangeRecorder::last_send() {
+  take_part();
+  if (events_.sends.empty()) raise_fault(kClash, "there is no earlier 'send' to continue");
+  return events_.sends.back();
 }
 
 void ExchangeRecorder::set_receive_pointer(int64_t cycle, uint32_t pc, uint32_t address) {
@@ -48,16 +50,29 @@ void ExchangeRecorder::set_receive_pointer(int64_t cycle, uint32_t pc, uint32_t 
 
 void ExchangeRecorder::set_source(int64_t cycle, uint32_t pc, uint32_t source) {
   take_part();
+  const bool is_wide = source != kNoSourceTile && source >= kWideSource;
+  if (is_wide) {
+    require_partner();
+    source -= kWideSource;
+  }
   if (source != kNoSourceTile && source >= static_cast<uint32_t>(tile_.target.tiles)) {
     raise_fault(FaultKind::BadOperand, "cannot listen to tile {} on a chip of {} tiles", source,
                 tile_.target.tiles);
   }
-  events_.muxes.push_back({cycle, source, pc});
+  events_.muxes.push_back({cycle, source, pc, is_wide});
 }
 
 void ExchangeRecorder::require_no_exchange(std::string_view what) const {
   if (phase_ == Phase::Exchanging) {
     raise_fault(kClash, "{} during an exchange; end it with 'sync receive' first", what);
+  }
+}
+
+void ExchangeRecorder::require_partner() const {
+  if (partner_of(tile_.tile % tile_.target.tiles) >= static_cast<uint32_t>(tile_.target.tiles)) {
+    raise_fault(FaultKind::BadOperand,
+                "64-bit exchange needs a pair, and the last of {} tiles has no partner",
+                tile_.target.tiles);
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include "sim/core/tile_core.h"
@@ -18,7 +17,8 @@ class ExchangeRecorder {
   /// Forgets the events. Only a barrier's release allows new ones.
   void restart(bool after_barrier);
 
-  void send(int64_t cycle, uint32_t pc, uint32_t words, std::optional<uint32_t> address);
+  void send(const SendEvent& send);
+  const SendEvent& last_send();
   void set_receive_pointer(int64_t cycle, uint32_t pc, uint32_t address);
   void set_source(int64_t cycle, uint32_t pc, uint32_t source);
   void finish() { take_part(); }
@@ -37,6 +37,7 @@ class ExchangeRecorder {
  private:
   enum class Phase : uint8_t { Computing, Released, Exchanging };
 
+  void require_partner() const;
   void take_part();
 
   const TileState& tile_;

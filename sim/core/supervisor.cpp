@@ -294,9 +294,14 @@ void Supervisor::load_weights(int first_word, int words) {
 
 void Supervisor::idle(int cycles) { ready_ = context_.cycle + cycles; }
 
-void Supervisor::send(int words, std::optional<uint32_t> address) {
-  exchange_.send(context_.cycle, pc_, words, address);
+void Supervisor::send(int words, uint32_t address, bool is_wide) {
+  exchange_.send({context_.cycle, address, static_cast<uint32_t>(words), pc_, is_wide});
   ready_ = context_.cycle + send_cycles(words, tile_.target.exchange_bytes_per_cycle);
+}
+
+void Supervisor::continue_send(int words) {
+  const SendEvent last = exchange_.last_send();
+  send(words, last.address + last.words * exchange_word_bytes(last.is_wide), last.is_wide);
 }
 
 void Supervisor::set_receive_pointer(uint32_t address) {

@@ -64,7 +64,8 @@ class Supervisor final : private SupervisorPort {
   void sync(Zone zone) override;
   void load_weights(int first_word, int words) override;
   void idle(int cycles) override;
-  void send(int words, std::optional<uint32_t> address) override;
+  void send(int words, uint32_t address, bool is_wide) override;
+  void continue_send(int words) override;
   void set_receive_pointer(uint32_t address) override;
   void set_source(uint32_t tile) override;
 

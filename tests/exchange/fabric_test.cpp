@@ -91,6 +91,57 @@ TEST_CASE("a word that has nowhere to go is a fault") {
   CHECK_THAT(fault("delayxpic 1, 4"), contains("bad operand on tile 1"));
 }
 
+TEST_CASE("a pair of tiles shares 64-bit words, and any other use of them is a fault") {
+  // Tile 0 sends two 64-bit words, which tiles 2 and 3 store in cycles 205 and 206.
+  const auto source = [](const std::string& tile1, const std::string& tile2,
+                         const std::string& tile3, const std::string& send = "send64") {
+    return fmt::format(R"(
+      .tiles 0
+        sync internal; delay 29; {} 1, words; sendoff 1; sync receive; exitz $m15
+      .data
+        words: .word 1, 2, 3, 4
+      .tiles 1
+        sync internal; {}; sync receive; exitz $m15
+      .tiles 2
+        sync internal; {}; sync receive; exitz $m15
+      .interleaved
+        inbox: .zero 24
+        .variable inbox, i32[4], inbox
+      .tiles 3
+        sync internal; {}; sync receive; exitz $m15
+      .interleaved
+        inbox: .zero 24
+    )",
+                       send, tile1, tile2, tile3);
+  };
+  const std::string wide = "delayxpic 1, WIDE + 0; delaypic 51, inbox; delay 1";
+  const std::string narrow = "delayxpic 1, 0; delaypic 51, inbox; delay 1";
+  const std::string idle = "delay 0";
+
+  // The partner may send just before and just after.
+  Device device(program(source("delay 28; send 1, 0x80000; delay 1; sendoff 1", wide, wide)));
+  device.run({});
+  CHECK(values_of(device.read_variable("inbox")) == Words{1, 2, 3, 4});
+
+  CHECK_THAT(fault_of(source("delay 30; send 1, 0x80000", wide, wide)),
+             contains("exchange clash on tile 0") && contains("at cycle 182"));
+  CHECK_THAT(fault_of(source("delay 28; send 2, 0x80000", wide, wide)),
+             contains("at cycle 181") && contains("needs both their buses"));
+  CHECK_THAT(fault_of(source(idle, wide, idle)),
+             contains("at cycle 205") && contains("tile 3 is not listening"));
+  CHECK_THAT(fault_of(source(idle, wide,
+                             "delayxpic 1, WIDE + 0; delayxpic 0, 2; delaypic 0, inbox; delay 99")),
+             contains("at cycle 206") && contains("tile 3 is not listening"));
+  CHECK_THAT(fault_of(source(idle, narrow, idle)), contains("listens for 32"));
+  CHECK_THAT(fault_of(source(idle, wide, wide, "send")), contains("listens for 64"));
+  CHECK_THAT(fault_of(source(idle, "delayxpic 1, 1; delay 99", idle)),
+             contains("listens to for tile 1"));
+  CHECK_THAT(fault_of(source(idle, wide, "delayxpic 1, WIDE + 0; delaypic 51, inbox + 4; delay 1")),
+             contains("bad address on tile 3") && contains("multiple of 8"));
+  CHECK_THAT(fault_of(".tiles 2\nsync internal; send64 1, 0x80000", {}, small_chip(3)),
+             contains("has no partner"));
+}
+
 TEST_CASE("an exchange ends once, and before the next barrier") {
   CHECK_THAT(fault_of(with_receiver("delayxpic 1, 3")), contains("'sync receive' first"));
   CHECK_THAT(fault_of(with_receiver("sync receive; sync receive")),

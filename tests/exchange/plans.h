@@ -114,10 +114,8 @@ inline void add_random(PlanBuilder& builder, uint32_t messages, uint32_t widest,
 inline int64_t busiest_port_cycles(const Target& target, const ExchangePlan& plan) {
   std::vector<int64_t> words(2 * target.tiles);
   for (const Message& message : plan.messages) {
-    int64_t size = 0;
-    for (uint32_t run = 0; run < message.sender.run_count; ++run) {
-      size += plan.runs[message.sender.first_run + run].words;
-    }
+    const int64_t size = words_of(plan, message.sender) / (message.is_wide ? 2 : 1);
+    if (message.is_wide) words[2 * partner_of(message.sender.tile)] += size;
     if (!message.receivers.empty()) words[2 * message.sender.tile] += size;
     for (const Message::End& end : message.receivers) words[2 * end.tile + 1] += size;
   }

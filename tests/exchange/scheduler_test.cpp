@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "exchange/pairing.h"
 #include "isa/assembler.h"
 #include "sim/device.h"
 #include "support/error.h"
@@ -98,6 +99,52 @@ TEST_CASE("random plans arrive intact") {
   }
 }
 
+TEST_CASE("random plans for pairs arrive intact") {
+  int widened = 0;
+  for (uint32_t seed = 0; seed < 200; ++seed) {
+    std::mt19937 random(seed);
+    const auto one_of = [&](std::vector<int> values) { return values[random() % values.size()]; };
+    Target target = machine(one_of({4, 7, 30, 101}), one_of({4, 4, 4, 8, 256, 2, 1}));
+    target.multiplexer_lead = one_of({52, 52, 0, 7});
+    PlanBuilder builder(target, seed);
+    builder.scatter(1, one_of({0, 0, 1, 3, 50}));
+    const int longest = one_of({2, 30, 300});
+    for (int message = one_of({3, 30}); message > 0; --message) {
+      const uint32_t first = builder.pick(0, target.tiles - 2);
+      const uint32_t count = builder.pick(1, std::min(9U, target.tiles - first));
+      builder.add(builder.pick(0, target.tiles - 1), tile_range(first, count),
+                  builder.pick(1, longest));
+    }
+    // Double every run, so that nearly all are whole 64-bit words.
+    for (WordRun& run : builder.plan.runs) {
+      run = {2 * run.address - target.interleaved_base, 2 * run.words};
+    }
+    builder.plan.runs.back().address += 4;
+    widened += with_wide_messages(target, builder.plan).has_value();
+    CAPTURE(seed);
+    check_on_fabric(target, builder.plan);
+  }
+  CHECK(widened > 80);
+}
+
+TEST_CASE("a pair takes the same aligned words at the rate that planners are told") {
+  const Target target = machine(8);
+  const auto cycles = [&](const std::vector<uint32_t>& receivers, uint32_t shift) {
+    const auto cycles_for = [&](uint32_t words) {
+      PlanBuilder builder(target);
+      builder.add(0, receivers, words);
+      builder.plan.runs.back().address += shift;
+      return schedule_exchange(target, builder.plan).cycles;
+    };
+    return cycles_for(3000) - cycles_for(1000);
+  };
+  CHECK(cycles({2, 3}, 0) == 1000);
+  CHECK(cycles({2, 3}, 4) == 2000);
+  CHECK(cycles({3, 4}, 0) == 2000);
+  CHECK(cycles({2, 3, 4, 5}, 0) == 8000 / receive_bytes_per_cycle(target, 4));
+  CHECK(cycles({2, 3, 4}, 0) == 8000 / receive_bytes_per_cycle(target, 3));
+}
+
 TEST_CASE("long messages arrive intact, whole or in parts") {
   const Target target = machine(12, GENERATE(1, 4, 8));
   PlanBuilder builder(target);
@@ -160,7 +207,8 @@ TEST_CASE("schedules come close to the bound of the busiest tile") {
   PlanBuilder builder(target);
   fill(builder);
   const ExchangeSchedule schedule = schedule_exchange(target, builder.plan);
-  const int64_t bound = busiest_port_cycles(target, builder.plan);
+  const int64_t bound =
+      busiest_port_cycles(target, with_wide_messages(target, builder.plan).value_or(builder.plan));
   const int longest_latency = 165;
   CHECK(schedule.cycles > bound);
   CHECK(schedule.cycles <= (bound + longest_latency) * percent / 100);
