@@ -1,5 +1,9 @@
 // Ops that draw from the tiles' generators.
+#include <algorithm>
+#include <bit>
+
 #include "graph/fold/fold.h"
+#include "graph/onnx/proto.h"
 #include "graph/ops/registry.h"
 #include "support/error.h"
 
@@ -56,6 +60,31 @@ std::vector<ValueId> dropout(OpCall& node, GraphBuilder& b) {
   return {b.where(kept, scaled, b.full(type, 0)), b.cast(kept, mask_dtype)};
 }
 
+/// offset + scale * a draw, in the shape and type that the node's attributes give.
+ValueId drawn(OpCall& node, GraphBuilder& b, prim::Random draw, float offset, float scale) {
+  constexpr int64_t kOnnxFloat = 1;
+  const DType dtype = to_dtype(node.integer("dtype", kOnnxFloat));
+  if (!is_float(dtype)) fail("it makes floats, not {}", to_string(dtype));
+  if (node.has("seed")) draw.salt = std::bit_cast<uint32_t>(node.real("seed"));
+  const Shape shape = node.ints("shape");
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
+    fail("the shape {} has a negative size", to_string(shape));
+  }
+  const TensorType scalar{DType::F32, {}};
+  const ValueId scaled = b.mul(b.random(shape, draw), b.full(scalar, scale));
+  return b.cast(b.add(scaled, b.full(scalar, offset)), dtype);
+}
+
+std::vector<ValueId> random_uniform(OpCall& node, GraphBuilder& b) {
+  const float low = node.real("low", 0);
+  return {drawn(node, b, {}, low, node.real("high", 1) - low)};
+}
+
+std::vector<ValueId> random_normal(OpCall& node, GraphBuilder& b) {
+  const prim::Random draw{.distribution = prim::Random::Distribution::Normal};
+  return {drawn(node, b, draw, node.real("mean", 0), node.real("scale", 1))};
+}
+
 }  // namespace
 
 std::vector<OpDefinition> random_ops() {
@@ -64,7 +93,13 @@ std::vector<OpDefinition> random_ops() {
            dropout,
            {},
            "Floats. The mask comes from the tiles' generators. Before opset 12 it drops only in "
-           "training."}};
+           "training."},
+          {&kOnnx,
+           "RandomNormal",
+           random_normal,
+           {},
+           "Floats. Each is a sum of twelve uniform numbers."},
+          {&kOnnx, "RandomUniform", random_uniform, {}, "Floats."}};
 }
 
 }  // namespace ipusim::onnx

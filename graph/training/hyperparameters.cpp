@@ -31,18 +31,32 @@ struct Definition {
 std::vector<Definition> definitions(Optimizer optimizer) {
   std::vector<Definition> all{{"learning_rate", 0.1, kNotNegative},
                               {"weight_decay", 0, kNotNegative},
-                              {"loss_scaling", 1, kPositive}};
-  if (is_sgd(optimizer)) {
-    all.insert(all.end(), {{"momentum", 0, kNotNegative},
-                           {"dampening", 0, kNotNegative},
-                           {"velocity_scaling", 1, kPositive},
-                           {"nesterov", 0, kFlag}});
-  } else {
-    all.insert(all.end(), {{"beta1", 0.9, kFraction},
-                           {"beta2", 0.999, kFraction},
-                           {"eps", 1e-6, kNotNegative},
-                           {"max_weight_norm", 10, kNotNegative}});
+                              {"loss_scaling", 1, kPositive},
+                              {"max_grad_norm", 0, kNotNegative}};
+  switch (family_of(optimizer)) {
+    case OptimizerFamily::Sgd:
+      all.insert(all.end(), {{"momentum", 0, kNotNegative},
+                             {"dampening", 0, kNotNegative},
+                             {"velocity_scaling", 1, kPositive},
+                             {"nesterov", 0, kFlag}});
+      return all;
+    case OptimizerFamily::Adam:
+      all.insert(all.end(), {{"beta1", 0.9, kFraction},
+                             {"beta2", 0.999, kFraction},
+                             {"max_weight_norm", 10, kNotNegative}});
+      break;
+    case OptimizerFamily::RmsProp:
+      all.insert(all.end(), {{"alpha", 0.99, kFraction}, {"momentum", 0, kNotNegative}});
+      break;
+    case OptimizerFamily::Adagrad:
+      all.insert(all.end(),
+                 {{"lr_decay", 0, kNotNegative}, {"initial_accumulator_value", 0, kNotNegative}});
+      break;
+    case OptimizerFamily::Adadelta:
+      all.push_back({"rho", 0.9, kFraction});
+      break;
   }
+  all.push_back({"eps", 1e-6, kNotNegative});
   return all;
 }
 
@@ -76,6 +90,23 @@ HyperparameterTerms overridden(GraphBuilder& builder, Optimizer optimizer,
 
 }  // namespace
 
+OptimizerFamily family_of(Optimizer optimizer) {
+  switch (optimizer) {
+    case Optimizer::Sgd:
+    case Optimizer::TorchSgd:
+      return OptimizerFamily::Sgd;
+    case Optimizer::RmsProp:
+    case Optimizer::CenteredRmsProp:
+      return OptimizerFamily::RmsProp;
+    case Optimizer::Adagrad:
+      return OptimizerFamily::Adagrad;
+    case Optimizer::Adadelta:
+      return OptimizerFamily::Adadelta;
+    default:
+      return OptimizerFamily::Adam;
+  }
+}
+
 HyperparameterTerms add_default_hyperparameters(GraphBuilder& builder,
                                                 const TrainingOptions& options) {
   HyperparameterTerms terms;
@@ -88,9 +119,10 @@ HyperparameterTerms add_default_hyperparameters(GraphBuilder& builder,
 HyperparameterTerms add_group_hyperparameters(GraphBuilder& builder, Optimizer optimizer,
                                               const ParameterGroup& group,
                                               HyperparameterTerms defaults) {
-  if (group.hyperparameters.contains("loss_scaling")) {
-    fail("the group '{}' sets loss_scaling, but there is one for the whole model",
-         printable(group.name));
+  for (const char* key : {"loss_scaling", "max_grad_norm"}) {
+    if (!group.hyperparameters.contains(key)) continue;
+    fail("the group '{}' sets {}, but there is one for the whole model", printable(group.name),
+         key);
   }
   return overridden(builder, optimizer, std::move(defaults), group.hyperparameters,
                     "___" + group.name);

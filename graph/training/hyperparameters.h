@@ -18,8 +18,9 @@ HyperparameterTerms add_group_hyperparameters(GraphBuilder& builder, Optimizer o
                                               const ParameterGroup& group,
                                               HyperparameterTerms defaults);
 
-inline bool is_sgd(Optimizer optimizer) {
-  return optimizer == Optimizer::Sgd || optimizer == Optimizer::TorchSgd;
-}
+/// Optimizers that share their hyper-parameters and their update rule.
+enum class OptimizerFamily : uint8_t { Sgd, Adam, RmsProp, Adagrad, Adadelta };
+
+OptimizerFamily family_of(Optimizer optimizer);
 
 }  // namespace ipusim

@@ -11,6 +11,9 @@ namespace {
 
 using Op = ElementwiseOp;
 
+/// Keeps a norm of 0 from dividing, as in PyTorch's clip_grad_norm_.
+constexpr double kNormGuard = 1e-6;
+
 Term root(const Term& x) { return apply(Op::Sqrt, {x}); }
 
 /// What to subtract from the weight `w`, given its true gradient `g`. The scalars that a rule
@@ -22,22 +25,55 @@ class UpdateBuilder {
   UpdateBuilder(GraphBuilder& builder, const TrainingOptions& options)
       : builder_(builder), options_(options) {}
 
-  void add(const WeightGroup& group) {
+  /// What turns the sums of scaled gradients into the gradients that the rules take.
+  Term gradient_factor(const std::vector<WeightGroup>& groups) {
     builder_.begin_origin({"optimizer", "Update"});
-    const HyperparameterTerms& hyper = group.hyperparameters;
+    const HyperparameterTerms& hyper = groups.front().hyperparameters;
     const auto averaged = options_.mean_accumulation ? options_.accumulation_factor : 1;
     const Term unscale = 1 / (hyper.at("loss_scaling") * static_cast<double>(averaged));
-    const UpdateRule rule =
-        is_sgd(options_.optimizer) ? sgd(hyper, group.weights.front().name) : adam(hyper);
+    const Term limit = hyper.at("max_grad_norm");
+    if (limit.is(0)) return unscale;
+    Term squares = 0;
+    for (const WeightGroup& group : groups) {
+      for (const TrainedWeight& weight : group.weights) {
+        const Term g = Term(builder_, weight.gradient).cast(DType::F32) * unscale;
+        squares = squares + sum_of_squares(weight, g);
+      }
+    }
+    if (squares.number()) return unscale;
+    const Term clipped = apply(Op::Min, {limit / (root(squares) + kNormGuard), 1});
+    return unscale * (limit.number() ? clipped : where(equal(limit, 0), 1, clipped));
+  }
+
+  void add(const WeightGroup& group, const Term& factor) {
+    builder_.begin_origin({"optimizer", "Update"});
+    const UpdateRule rule = rule_for(group);
     for (const TrainedWeight& weight : group.weights) {
       builder_.begin_origin({weight.name + "/update", "Update"});
       const Term w = Term(builder_, weight.state).cast(DType::F32);
-      const Term g = Term(builder_, weight.gradient).cast(DType::F32) * unscale;
+      const Term g = Term(builder_, weight.gradient).cast(DType::F32) * factor;
       assign(weight.state, w - rule(weight, w, g));
     }
   }
 
  private:
+  UpdateRule rule_for(const WeightGroup& group) {
+    const HyperparameterTerms& hyper = group.hyperparameters;
+    switch (family_of(options_.optimizer)) {
+      case OptimizerFamily::Sgd:
+        return sgd(hyper, group.weights.front().name);
+      case OptimizerFamily::RmsProp:
+        return rms_prop(hyper);
+      case OptimizerFamily::Adagrad:
+        return adagrad(hyper);
+      case OptimizerFamily::Adadelta:
+        return adadelta(hyper);
+      case OptimizerFamily::Adam:
+        break;
+    }
+    return adam(hyper);
+  }
+
   UpdateRule sgd(const HyperparameterTerms& hyper, const std::string& first_weight) {
     const Term momentum = hyper.at("momentum");
     const Term scaling = hyper.at("velocity_scaling");
@@ -99,6 +135,62 @@ class UpdateBuilder {
     };
   }
 
+  UpdateRule rms_prop(const HyperparameterTerms& hyper) {
+    const Term alpha = hyper.at("alpha");
+    const Term rest = 1 - alpha;
+    const Term momentum = hyper.at("momentum");
+    return [=, this](const TrainedWeight& weight, const Term& w, const Term& gradient) {
+      const Term g = gradient + hyper.at("weight_decay") * w;
+      Term variance = advance("Accl1___", weight,
+                              [&](const Term& old) { return alpha * old + rest * (g * g); });
+      if (options_.optimizer == Optimizer::CenteredRmsProp) {
+        const Term mean =
+            advance("Accl2___", weight, [&](const Term& old) { return alpha * old + rest * g; });
+        variance = variance - mean * mean;
+      }
+      Term x = g / (root(variance) + hyper.at("eps"));
+      if (!momentum.is(0)) {
+        x = advance("Accl3___", weight, [&](const Term& old) { return momentum * old + x; });
+      }
+      return hyper.at("learning_rate") * x;
+    };
+  }
+
+  UpdateRule adagrad(const HyperparameterTerms& hyper) {
+    const Term decay = hyper.at("lr_decay");
+    const Term rate = hyper.at("learning_rate") / (decay.is(0) ? 1 : 1 + decay * (step() - 1));
+    return [=, this](const TrainedWeight& weight, const Term& w, const Term& gradient) {
+      const Term g = gradient + hyper.at("weight_decay") * w;
+      const Term sum = advance("Accl1___", weight, [&](const Term& old) { return old + g * g; });
+      return rate * g / (root(sum + hyper.at("initial_accumulator_value")) + hyper.at("eps"));
+    };
+  }
+
+  UpdateRule adadelta(const HyperparameterTerms& hyper) {
+    const Term rho = hyper.at("rho");
+    const Term rest = 1 - rho;
+    const Term eps = hyper.at("eps");
+    return [=, this](const TrainedWeight& weight, const Term& w, const Term& gradient) {
+      const Term g = gradient + hyper.at("weight_decay") * w;
+      const Term v =
+          advance("Accl1___", weight, [&](const Term& old) { return rho * old + rest * (g * g); });
+      Term x = 0;
+      advance("Accl2___", weight, [&](const Term& old) {
+        x = root(old + eps) / root(v + eps) * g;
+        return rho * old + rest * (x * x);
+      });
+      return hyper.at("learning_rate") * x;
+    };
+  }
+
+  /// A scalar, from a term of the weight's shape.
+  Term sum_of_squares(const TrainedWeight& weight, const Term& x) {
+    const Shape shape = builder_.shape(weight.state);
+    const ValueId squares = (x * x).as(builder_, {DType::F32, shape});
+    const std::vector<int> axes = all_axes(builder_.rank(squares));
+    return {builder_, builder_.reduce(prim::ReduceOp::Sum, squares, axes, /*keep_axes=*/false)};
+  }
+
   /// 1 / (1 - beta^step), in a form that stays accurate for a beta near 1.
   Term bias_correction(const Term& beta) {
     const std::optional<double> known = beta.number();
@@ -107,11 +199,8 @@ class UpdateBuilder {
   }
 
   Term trust_ratio(const TrainedWeight& weight, const Term& w, const Term& x, const Term& limit) {
-    const auto norm = [&](const Term& term) {
-      return root((term * term).reduce(prim::ReduceOp::Sum, all_axes(builder_.rank(weight.state))));
-    };
-    const Term of_weight = apply(Op::Min, {norm(w), limit});
-    const Term of_update = norm(x);
+    const Term of_weight = apply(Op::Min, {root(sum_of_squares(weight, w)), limit});
+    const Term of_update = root(sum_of_squares(weight, x));
     return where(equal(apply(Op::Min, {of_weight, of_update}), 0), 1, of_weight / of_update);
   }
 
@@ -150,8 +239,9 @@ class UpdateBuilder {
 void add_update(GraphBuilder& builder, const TrainingOptions& options,
                 const std::vector<WeightGroup>& groups) {
   UpdateBuilder update(builder, options);
+  const Term factor = update.gradient_factor(groups);
   for (const WeightGroup& group : groups) {
-    if (!group.weights.empty()) update.add(group);
+    if (!group.weights.empty()) update.add(group, factor);
   }
 }
 

@@ -39,6 +39,10 @@ enum class Optimizer : uint8_t {
   AdaMax,
   Lamb,
   LambNoBias,
+  RmsProp,
+  CenteredRmsProp,
+  Adagrad,
+  Adadelta,
 };
 
 /// Which forward values are dropped and computed again in the backward pass, besides those that
@@ -57,10 +61,8 @@ struct Hyperparameter {
   bool constant = false;  ///< compiled in: a momentum or decay of 0 then costs nothing
 };
 
-/// One that is not given is constant, with the value below. Other names are refused.
-///   all:         learning_rate 0.1, weight_decay 0, loss_scaling 1 (not in a group)
-///   the SGDs:    momentum 0, dampening 0, velocity_scaling 1, nesterov 0
-///   the others:  beta1 0.9, beta2 0.999, eps 1e-6, max_weight_norm 10 (only the Lambs use it)
+/// docs/training.md lists each optimizer's names. One that is not given is constant, at its
+/// default.
 using Hyperparameters = std::map<std::string, Hyperparameter>;
 
 /// Weights that override some hyper-parameters. A weight is in at most one group.
@@ -74,7 +76,7 @@ struct ParameterGroup {
 ///   Hyper___<key>            a hyper-parameter that is not constant
 ///   Hyper___<key>___<group>  the same, of a group
 ///   Accl___<weight>          SGD's velocity, unless the momentum is a constant 0
-///   Accl1___<weight>, Accl2___<weight>   Adam's moments
+///   Accl1___<weight>, Accl2___<weight>   Adam's moments, and the like; Accl3___ too
 ///   AcclScale___<weight>     the velocity_scaling of the last update, if it is not constant, for
 ///                            the group whose first weight this is
 ///   Accum___<weight>         the sum of its gradients, if accumulation_factor > 1

@@ -86,7 +86,11 @@ TrainingOptions read_training(nb::handle given) {
                                                {"adam_no_bias", Optimizer::AdamNoBias},
                                                {"adamax", Optimizer::AdaMax},
                                                {"lamb", Optimizer::Lamb},
-                                               {"lamb_no_bias", Optimizer::LambNoBias}});
+                                               {"lamb_no_bias", Optimizer::LambNoBias},
+                                               {"rmsprop", Optimizer::RmsProp},
+                                               {"centered_rmsprop", Optimizer::CenteredRmsProp},
+                                               {"adagrad", Optimizer::Adagrad},
+                                               {"adadelta", Optimizer::Adadelta}});
   read_field(given, "decoupled_weight_decay", training.decoupled_weight_decay);
   training.hyperparameters = read_hyperparameters(given);
   for (const auto& group :

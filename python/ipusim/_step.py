@@ -4,7 +4,19 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-Optimizer = Literal["sgd", "torch_sgd", "adam", "adam_no_bias", "adamax", "lamb", "lamb_no_bias"]
+Optimizer = Literal[
+    "sgd",
+    "torch_sgd",
+    "adam",
+    "adam_no_bias",
+    "adamax",
+    "lamb",
+    "lamb_no_bias",
+    "rmsprop",
+    "centered_rmsprop",
+    "adagrad",
+    "adadelta",
+]
 Recomputation = Literal["marked", "norms", "balanced", "stages", "all"]
 
 
