@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, Literal, Self, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ipusim import _core
@@ -17,6 +18,8 @@ from ipusim._program import Program
 from ipusim._tensors import from_raw, named_to_raw, to_raw
 
 T = TypeVar("T")
+
+RANDOM_SEED = "ipusim.random_seed"
 
 
 class Result:
@@ -92,6 +95,13 @@ class Device:
     def write_variable(self, name: str, value: ArrayLike) -> None:
         raw = to_raw(value, f"variable '{name}'")
         self._use(lambda machine: machine.write_variable(name, raw))
+
+    def set_random_seed(self, seed: int) -> None:
+        """The same seed repeats the runs that follow. A program that draws nothing ignores it."""
+        if not 0 <= seed < 2**64:
+            raise Error(f"the seed {seed} is not from 0 to 2**64 - 1")
+        if RANDOM_SEED in self.program.variables:
+            self.write_variable(RANDOM_SEED, np.array([seed], "<u8").view("<u4"))
 
     @property
     def closed(self) -> bool:

@@ -11,6 +11,9 @@ from ipusim._errors import Error
 TargetLike = str | os.PathLike[str] | Mapping[str, Any]
 """A preset's name, the path of a target file, or the fields of one."""
 
+IPU_VERSIONS = {"ipu1": "mk1", "ipu2": "mk2", "ipu21": "c600"}
+"""The presets, by the names that Graphcore's front ends use."""
+
 
 def native_target(target: TargetLike, tiles: int | None, ipus: int | None = None) -> _core.Target:
     if isinstance(target, str | os.PathLike):

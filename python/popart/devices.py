@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import ipusim
+from ipusim._target import IPU_VERSIONS
 from popart.enums import DeviceConnectionType, DeviceSelectionCriterion, DeviceType, SyncPattern
 from popart.errors import popart_exception, require
 
-_TARGETS = {"ipu1": "mk1", "ipu2": "mk2", "ipu21": "c600"}
 _DEFAULT_VERSION = "ipu2"
 _DEFAULT_MODEL_TILES = 4
 # IPUModel can skip compiling for the IPU. The simulator runs nothing else.
@@ -31,7 +31,7 @@ class DeviceInfo:
     @property
     def target(self) -> str:
         """The name of ipusim's preset."""
-        return _TARGETS[self.ipuVersion]
+        return IPU_VERSIONS[self.ipuVersion]
 
     def attach(self) -> bool:
         self.isAttached = True
@@ -58,9 +58,11 @@ def _count(name: str, value: Any) -> int:
 
 def _device(type: DeviceType, ipus: Any, tiles: Any, version: str = _DEFAULT_VERSION) -> DeviceInfo:
     """`tiles` is None for a whole chip."""
-    if version not in _TARGETS:
-        raise popart_exception(f"ipuVersion must be one of {', '.join(_TARGETS)}, not {version!r}")
-    chip = ipusim.resolve_target(_TARGETS[version])
+    if version not in IPU_VERSIONS:
+        raise popart_exception(
+            f"ipuVersion must be one of {', '.join(IPU_VERSIONS)}, not {version!r}"
+        )
+    chip = ipusim.resolve_target(IPU_VERSIONS[version])
     tiles = chip["tiles"] if tiles is None else _count("tilesPerIPU", tiles)
     return DeviceInfo(type, _count("numIPUs", ipus), tiles, chip["workers"], version)
 

@@ -2,13 +2,14 @@
 
 from onnx import ModelProto
 
+from ipusim._graphs import nested_nodes
 from popart.dataflow import DataFlow
 from popart.devices import DeviceInfo
 from popart.enums import VirtualGraphMode
 from popart.errors import popart_exception
 from popart.hints import PIPELINE_STAGE, VIRTUAL_GRAPH
 from popart.options import SessionOptions
-from popart.protos import find_attribute, nested_nodes
+from popart.protos import find_attribute
 
 
 def ipus_used(options: SessionOptions, device: DeviceInfo) -> int:

@@ -5,9 +5,10 @@ from typing import Any
 
 from onnx import AttributeProto, ModelProto
 
+from ipusim._graphs import ancestors, nested_nodes
 from popart.errors import popart_exception
 from popart.options import SessionOptions
-from popart.protos import make_attribute, nested_nodes, operands, remove_if
+from popart.protos import make_attribute, remove_if
 from popart.training import is_optimizer_state
 
 _CONVOLUTIONS = ("Conv", "ConvTranspose", "MultiConv")
@@ -60,14 +61,7 @@ def _as_hints(options: Mapping[str, Any]) -> list[AttributeProto]:
 
 def pruned(model: ModelProto, wanted: Iterable[str]) -> ModelProto:
     """A copy with only the nodes and inputs that lead to these tensors, and all the weights."""
-    producers = {id: node for node in model.graph.node for id in node.output}
-    needed: set[str] = set()
-    pending = list(wanted)
-    while pending:
-        id = pending.pop()
-        if id not in needed:
-            needed.add(id)
-            pending += operands(producers[id]) if id in producers else []
+    needed = ancestors(model.graph.node, wanted)
     edited = ModelProto()
     edited.CopyFrom(model)
     remove_if(edited.graph.node, lambda node: needed.isdisjoint(node.output))

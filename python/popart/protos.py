@@ -2,14 +2,14 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, MutableSequence
+from collections.abc import Callable, MutableSequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto
+from onnx import AttributeProto, ModelProto, NodeProto
 
 from popart.errors import popart_exception
 from popart.tensor_info import NUMPY_TYPES, data_type
@@ -83,26 +83,3 @@ def remove_if(items: MutableSequence[T], unwanted: Callable[[T], object]) -> Non
 
 def find_attribute(node: NodeProto, name: str) -> AttributeProto | None:
     return next((attribute for attribute in node.attribute if attribute.name == name), None)
-
-
-def subgraphs(node: NodeProto) -> list[GraphProto]:
-    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
-
-
-def nested_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
-    """The nodes, and those of their subgraphs."""
-    for node in nodes:
-        yield node
-        for graph in subgraphs(node):
-            yield from nested_nodes(graph.node)
-
-
-def operands(node: NodeProto) -> list[str]:
-    """The node's inputs, and the outer tensors that its subgraphs use."""
-    names = list(node.input)
-    for graph in subgraphs(node):
-        own = {value.name for value in graph.input} | {value.name for value in graph.initializer}
-        own.update(name for inner in graph.node for name in inner.output)
-        used = [name for inner in graph.node for name in operands(inner)]
-        names += [name for name in used + [out.name for out in graph.output] if name not in own]
-    return [name for name in dict.fromkeys(names) if name]

@@ -34,7 +34,6 @@ _RETURN_KINDS: dict[AnchorReturnTypeId, Literal["all", "final", "sum", "every_n"
     AnchorReturnTypeId.Sum: "sum",
     AnchorReturnTypeId.EveryN: "every_n",
 }
-_SEED_VARIABLE = "ipusim.random_seed"
 
 
 class Session:
@@ -206,8 +205,7 @@ class Session:
             raise popart_runtime_error(
                 f"The seed {seedValue!r} is not an integer from 0 to 2**64 - 1"
             )
-        if _SEED_VARIABLE in device.program.variables:
-            device.write_variable(_SEED_VARIABLE, np.array([seedValue], "<u8").view("<u4"))
+        device.set_random_seed(int(seedValue))
 
     def getCycleCount(self, id: str = "") -> int:
         """The cycles of the last run, host transfers included."""

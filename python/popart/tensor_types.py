@@ -11,9 +11,10 @@ import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, ValueInfoProto
 
 import ipusim
+from ipusim._graphs import nested_nodes, operands
 from popart.errors import popart_exception, translated
 from popart.printing import is_print, silence
-from popart.protos import GRAPHCORE_DOMAIN, ONNX_DOMAIN, nested_nodes, operands, remove_if
+from popart.protos import GRAPHCORE_DOMAIN, ONNX_DOMAIN, remove_if
 from popart.tensor_info import NUMPY_TYPES, TensorInfo, data_type
 
 # Operands that fix a shape (k, axes, pads, scales) are lists of at most this length.

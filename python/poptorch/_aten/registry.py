@@ -1,0 +1,119 @@
+"""The tables of ops.
+
+A *lowering* takes a Call and the op's arguments, with Values for tensors, and returns the names of
+its results. A *rewrite* takes the arguments as they are, and calls other ops of PyTorch's; it may
+return NotImplemented. Both get every argument by position. An op with neither is decomposed as
+PyTorch defines it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+import torch
+from torch._decomp import core_aten_decompositions, decomposition_table
+from torch._ops import OpOverload
+
+from poptorch._capture.emitter import Emitter, Value
+
+Function = Callable[..., Any]
+F = TypeVar("F", bound=Function)
+
+_lowerings: dict[str, Function] = {}
+_rewrites: dict[str, Function] = {}
+
+
+@dataclass(frozen=True)
+class Call:
+    g: Emitter
+    results: list[torch.Tensor]
+    """Fake tensors, for their types."""
+    update: Callable[[int, Value], None]
+    """Writes to the argument at this position."""
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.results[0].dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.results[0].shape)
+
+    def cast(self, x: Value | float) -> str:
+        """To the result's type."""
+        return self.g.cast(x, self.dtype)
+
+
+def _registrar(table: dict[str, Function], names: Sequence[str]) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        table.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def lowers(*names: str) -> Callable[[F], F]:
+    """A name is one overload, such as "max.dim", or all that write to nothing, such as "add"."""
+    return _registrar(_lowerings, names)
+
+
+def rewrites(*names: str) -> Callable[[F], F]:
+    return _registrar(_rewrites, names)
+
+
+def short_name(func: OpOverload) -> str:
+    return str(func).removeprefix("aten.").rpartition(".")[0]
+
+
+def _look_up(table: dict[str, Function], func: OpOverload) -> Function | None:
+    general = None if func._schema.is_mutable else table.get(short_name(func))
+    return table.get(str(func).removeprefix("aten."), general)
+
+
+def lowering_of(func: OpOverload) -> Function | None:
+    return _look_up(_lowerings, func)
+
+
+def rewrite_of(func: OpOverload) -> Function | None:
+    return _look_up(_rewrites, func)
+
+
+def is_composite(func: OpOverload) -> bool:
+    return func.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
+
+
+@cache
+def _decompositions() -> dict[Any, Function]:
+    return {**decomposition_table, **core_aten_decompositions()}
+
+
+def decomposition_of(func: OpOverload) -> Function | None:
+    if is_composite(func):
+        return func.decompose
+    # The decompositions end in PyTorch's primitives, each of which knows its ATen form.
+    return getattr(func, "impl_aten", None) or _decompositions().get(func)
+
+
+def functional_form(func: OpOverload) -> Function | None:
+    """Of an in-place op, or one with `out=`."""
+    name = short_name(func)
+    if name.startswith("__i"):
+        name = "__" + name.removeprefix("__i")
+    elif name.endswith("_"):
+        name = "normal_functional" if name == "normal_" else name[:-1]
+    return getattr(torch.ops.aten, name, None)
+
+
+def in_schema_order(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+    rest = func._schema.arguments[len(args) :]
+    return [*args, *(kwargs.get(argument.name, argument.default_value) for argument in rest)]
+
+
+def axis_of(dim: int, rank: int) -> int:
+    return dim % max(rank, 1)
+
+
+def as_vector(g: Emitter, x: Value) -> Value:
+    """PyTorch lets a scalar have an axis 0, and ONNX does not."""
+    return x if x.rank else Value(g.reshape(x, [1]), x.dtype, (1,))

@@ -1,0 +1,162 @@
+"""A captured `forward` as an ONNX model, with all that compiling and calling it need."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import onnx
+import torch
+from onnx import ModelProto, NodeProto
+from torch.utils._pytree import TreeSpec, tree_flatten
+
+from ipusim._graphs import ancestors, nested_nodes
+from poptorch._arguments import Arguments
+from poptorch._capture.emitter import GRAPHCORE, OPSET, Origin, Value, declared, set_attribute
+from poptorch._capture.placement import Place
+from poptorch._capture.recorder import Recorder
+from poptorch._capture.tracing import tracing
+from poptorch._capture.types import to_numpy
+from poptorch.errors import Error
+from poptorch.options import Options
+from poptorch.strategies import ShardedExecution
+
+MATMULS = ("MatMul", "Gemm")
+CONVOLUTIONS = ("Conv", "ConvTranspose")
+
+
+@dataclass(frozen=True)
+class CapturedModel:
+    onnx: ModelProto
+    inputs: list[str]
+    """For each of the arguments' tensors."""
+    results: list[Any]
+    """The leaves of what `forward` returned, with a Value for each tensor."""
+    structure: TreeSpec
+    changed_inputs: dict[int, Value]
+    printed: list[tuple[str, Value]]
+    weights: dict[str, torch.Tensor]
+    updates: dict[str, str]
+    loss: str | None
+    places: set[Place]
+    origins: dict[str, Origin]
+
+    @property
+    def outputs(self) -> list[Value]:
+        return [leaf for leaf in self.results if isinstance(leaf, Value)]
+
+
+def capture(
+    model: torch.nn.Module, arguments: Arguments, options: Options, training: bool
+) -> CapturedModel:
+    recorder = Recorder(model, options.execution_strategy, training)
+    g = recorder.g
+    inputs = [
+        Value(g.unique(name), tensor.dtype, arguments.micro_batch_shape(tensor))
+        for name, tensor in arguments.tensors
+    ]
+    with torch.inference_mode(False):
+        tensors = [recorder.tensor_for(value) for value in inputs]
+    storages = [recorder.alias(tensor).storage for tensor in tensors]
+    args, kwargs = arguments.with_tensors(tensors)
+    with tracing(model, recorder):
+        leaves, structure = tree_flatten(model(*args, **kwargs))
+
+    outputs: list[Value] = []
+
+    def output(value: Value) -> Value:
+        outputs.append(replace(value, name=g.op("Identity", value)))
+        return outputs[-1]
+
+    with g.floating():
+        results = [output(recorder.read(x)) if isinstance(x, torch.Tensor) else x for x in leaves]
+        changed = {i: output(each.read(g)) for i, each in enumerate(storages) if each.writes}
+        printed = [(title, output(value)) for title, value in recorder.printed]
+        updates = _updates(recorder)
+        loss = _final_loss(recorder) if training else None
+
+    anchors = [
+        anchor.long_name.rpartition("___")[2] for anchor in options.anchored_tensors.values()
+    ]
+    roots = [value.name for value in outputs] + [*updates.values(), *anchors, loss or ""]
+    needed = ancestors(g.nodes, roots) | updates.keys()
+    weights = {name: each.tensor for name, each in recorder.weights.items() if name in needed}
+    graph = onnx.helper.make_graph(
+        [node for node in g.nodes if not needed.isdisjoint(node.output)],
+        type(model).__name__,
+        [declared(value) for value in inputs if value.name in needed],
+        [declared(value) for value in outputs],
+        [onnx.numpy_helper.from_array(to_numpy(tensor), name) for name, tensor in weights.items()],
+    )
+    places = _annotate(nested_nodes(graph.node), recorder, options)
+    opsets = [onnx.helper.make_opsetid("", OPSET), onnx.helper.make_opsetid(GRAPHCORE, 1)]
+    return CapturedModel(
+        onnx.helper.make_model(graph, opset_imports=opsets, ir_version=10),
+        [value.name for value in inputs],
+        results,
+        structure,
+        changed,
+        printed,
+        weights,
+        updates,
+        loss,
+        places,
+        g.origins,
+    )
+
+
+def _updates(recorder: Recorder) -> dict[str, str]:
+    changed = {name: each for name, each in recorder.weights.items() if each.storage.writes}
+    for name, weight in changed.items():
+        if recorder.training and weight.tensor.requires_grad:
+            raise Error(
+                f"forward changes the parameter '{name}' in place, so it cannot also be trained. "
+                "Use a changed copy of it, or make it a buffer"
+            )
+    return {name: each.storage.read(recorder.g).name for name, each in changed.items()}
+
+
+def _final_loss(recorder: Recorder) -> str:
+    """The one loss that no other is computed from. If it has several elements, their sum."""
+    g, losses = recorder.g, {value.name: value for value in recorder.losses}
+    if not losses:
+        raise Error("Couldn't find a loss in graph!")
+    operands = [name for loss in losses if loss in g.producers for name in g.producers[loss].input]
+    final: Sequence[str] = sorted(losses.keys() - ancestors(g.nodes, operands))
+    if len(final) > 1:
+        raise Error(
+            "Multiple independent losses found in graph. Graph must have one final loss. Wrap "
+            "final graph loss in poptorch.identity_loss."
+        )
+    loss = losses[final[0]]
+    if not loss.shape:
+        return loss.name
+    total = g.op("gc.IdentityLoss", loss, reduction="Sum")
+    g.origins[g.nodes[-1].name] = g.origins[g.producers[loss.name].name]
+    return total
+
+
+def _annotate(nodes: Iterable[NodeProto], recorder: Recorder, options: Options) -> set[Place]:
+    """Gives the nodes their IPUs, stages and hints. Returns the places in use."""
+    places = set()
+    is_pipelined = not isinstance(options.execution_strategy, ShardedExecution)
+    matmul_partials = options._Popart.options.get("partialsTypeMatMuls")
+    for node in nodes:
+        origin = recorder.g.origins[node.name]
+        if origin.floats:
+            continue
+        if origin.place is None:
+            raise Error(
+                f"No active Block, all the ops must belong to a Block: '{node.name}' at "
+                f"{origin.line} comes after the end of one"
+            )
+        places.add(origin.place)
+        if recorder.blocks.are_used:
+            set_attribute(node, "__ipu_number", origin.place.ipu)
+            if is_pipelined:
+                set_attribute(node, "__pipeline_stage", origin.place.stage)
+        proportion = options.available_memory_proportion.get(origin.place.ipu)
+        if node.op_type in (*MATMULS, *CONVOLUTIONS, "MultiConv") and proportion is not None:
+            set_attribute(node, "__available_memory", proportion)
+        if node.op_type in MATMULS and matmul_partials:
+            set_attribute(node, "__partials_type", matmul_partials)
+    return places
