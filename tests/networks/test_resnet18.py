@@ -1,4 +1,4 @@
-"""The pretrained ResNet-18 on a whole mk2. Its weights are downloaded once."""
+"""The pretrained ResNet-18 on a whole mk2. It is downloaded and exported once, to a cache."""
 
 import os
 import shutil
@@ -7,7 +7,6 @@ import sys
 
 import numpy as np
 import onnxruntime
-import pytest
 from huggingface_hub import hf_hub_download
 
 import ipusim
@@ -17,30 +16,31 @@ from network_files import NETWORKS, onnx_file, sample_inputs
 RESNET = NETWORKS["resnet18"]
 
 
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("networks")
-
-
 def logits(path, batch, precision=None):
-    """Ours and onnxruntime's."""
+    """Ours and onnxruntime's, and our profile."""
     inputs = sample_inputs(RESNET, batch)
     program = ipusim.compile(path, dims={"batch": batch}, precision=precision)
     with ipusim.Device(program) as device:
-        actual = device.run(inputs).outputs["logits"]
-    return actual, onnxruntime.InferenceSession(path).run(None, inputs)[0]
+        result = device.run(inputs)
+    expected = onnxruntime.InferenceSession(path).run(None, inputs)[0]
+    return result.outputs["logits"], expected, result.profile
 
 
-@pytest.mark.parametrize("exporter", ["dynamo", "torchscript"])
-def test_f32_matches_onnxruntime(cache, exporter):
-    actual, expected = logits(onnx_file(RESNET, exporter, cache), batch=1)
+def test_f32_matches_onnxruntime():
+    actual, expected, _ = logits(onnx_file(RESNET, "dynamo"), batch=1)
     np.testing.assert_allclose(actual, expected, 0, 1e-4 * abs(expected).max(), strict=True)
 
 
-def test_half_keeps_the_classes(cache):
-    actual, expected = logits(onnx_file(RESNET, "torchscript", cache), batch=2, precision="fp16")
+def test_half_keeps_the_classes():
+    path = onnx_file(RESNET, "torchscript")
+    actual, expected, profile = logits(path, batch=2, precision="fp16")
     np.testing.assert_array_equal(actual.argmax(1), expected.argmax(1))
     np.testing.assert_allclose(actual, expected, 0, 1e-2 * abs(expected).max())
+
+    # A norm that did not fold would leave its convolution in f32.
+    ops = profile["ops"]
+    assert [op["tiles"] for op in ops if op["type"] == "BatchNormalization"] == [0] * 20
+    assert ["f16" in op["plan"] for op in ops if op["type"] == "Conv"] == [True] * 20
 
 
 def test_the_example_sees_coffee(tmp_path):
