@@ -95,7 +95,10 @@ Expr softmax(Expr x, const std::vector<int>& axes) {
 
 Expr log_softmax(Expr x, const std::vector<int>& axes) {
   const Expr shifted = x - peak(x, axes);
-  return shifted - log(sum(exp(shifted), axes, true));
+  // The peak's own 1 stays out of the sum, where it would swamp a small probability of the others.
+  const Expr at_peak = (shifted == 0).to(x.dtype());
+  const Expr others = sum(exp(shifted) - at_peak, axes, true) + (sum(at_peak, axes, true) - 1);
+  return shifted - log1p(others);
 }
 
 Expr log_sum_exp(Expr x, const std::vector<int>& axes) {

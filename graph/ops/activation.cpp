@@ -1,4 +1,5 @@
 #include "graph/ops/formula.h"
+#include "graph/ops/operands.h"
 #include "graph/ops/registry.h"
 #include "graph/shapes.h"
 
@@ -45,9 +46,7 @@ Expr hard_swish(Expr x) { return x * clamp_to_unit(x * (1 / 6.0) + 0.5); }
 Expr swish(OpCall& node, Expr x) { return x * sigmoid(scaled(x, node.real("alpha", 1))); }
 
 Expr gelu(OpCall& node, Expr x) {
-  const std::string form = node.text("approximate", "none");
-  if (form != "none" && form != "tanh") fail("approximate must be none or tanh, not '{}'", form);
-  return form == "tanh" ? gelu_tanh(x) : gelu_erf(x);
+  return choose<bool>(node, "approximate", {"none", "tanh"}) ? gelu_tanh(x) : gelu_erf(x);
 }
 
 /// An attribute before opset 11, and an input from then on.
@@ -59,9 +58,7 @@ std::optional<Expr> clip_bound(OpCall& node, Expr x, const std::string& name, in
   }
   const std::optional<ValueId> bound = node.optional_input(input);
   if (!bound) return {};
-  const Shape shape = x.builder->shape(*bound);
-  if (element_count(shape) != 1) fail("{} must be one number, not {}", name, to_string(shape));
-  return typed_like(x, x.builder->reshape(*bound, {}));
+  return typed_like(x, as_scalar(*x.builder, *bound, name));
 }
 
 /// An x that is at a bound keeps its gradient.
@@ -101,7 +98,7 @@ std::vector<OpDefinition> activation_ops() {
       {&kOnnx, "Softplus", float_function<softplus>, {}, kFloats},
       {&kOnnx, "Swish", float_op<swish>, {}, kFloats},
       {&kOnnx, "Tanh", float_function<tanh>, {}, kFloats},
-      {&kGraphcore, "Gelu", float_function<gelu_tanh>, {}, "Floats; the tanh approximation."},
+      {&kGraphcore, "Gelu", float_function<gelu_tanh>, {}, "Floats. It is the tanh approximation."},
       {&kGraphcore, "GeluErf", float_function<gelu_erf>, {}, kFloats},
       {&kGraphcore, "Swish", float_op<swish>, {}, kFloats},
   };

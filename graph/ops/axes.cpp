@@ -92,13 +92,32 @@ ValueId mean_in_f32(GraphBuilder& b, ValueId x, const std::vector<int>& axes) {
 
 std::vector<int> axes_from(int first, int rank) { return other_axes(all_axes(first), rank); }
 
-ValueId float_input(OpCall& node, const GraphBuilder& b, int least_rank) {
-  const ValueId x = node.input(0);
-  if (!is_float(b.dtype(x))) fail("it needs floats, not {}", to_string(b.dtype(x)));
-  if (b.rank(x) < least_rank) {
-    fail("the input {} must have at least {} axes", to_string(b.shape(x)), least_rank);
-  }
-  return x;
+ValueId slice_axis(GraphBuilder& b, ValueId x, int axis, const Span& span) {
+  Shape shape = b.shape(x);
+  Shape starts(shape.size(), 0);
+  Shape steps(shape.size(), 1);
+  shape[axis] = span.count;
+  starts[axis] = span.start;
+  steps[axis] = span.step;
+  return b.slice(x, starts, shape, steps);
+}
+
+ValueId reverse_axis(GraphBuilder& b, ValueId x, int axis) {
+  const int64_t length = b.shape(x)[axis];
+  return length < 2 ? x : slice_axis(b, x, axis, {length - 1, length, -1});
+}
+
+ValueId repeat_axis(GraphBuilder& b, ValueId x, int axis, int64_t copies, Repeat repeat) {
+  if (copies == 1) return x;
+  const int added = repeat == Repeat::Whole ? axis : axis + 1;
+  Shape result = b.shape(x);
+  Shape apart = result;
+  apart.insert(apart.begin() + added, 1);
+  x = b.reshape(x, apart);
+  apart[added] = copies;
+  x = b.broadcast(x, apart);
+  result[axis] *= copies;
+  return b.reshape(x, result);
 }
 
 }  // namespace ipusim::onnx

@@ -1,4 +1,4 @@
-// What the ops that work along a field's axes share.
+// What the ops that work along axes share.
 #pragma once
 
 #include <cstdint>
@@ -38,7 +38,18 @@ ValueId mean_in_f32(GraphBuilder& b, ValueId x, const std::vector<int>& axes);
 /// The axes from `first` on.
 std::vector<int> axes_from(int first, int rank);
 
-/// The first input, which must be floats with at least this many axes.
-ValueId float_input(OpCall& node, const GraphBuilder& b, int least_rank);
+struct Span {
+  int64_t start = 0;
+  int64_t count = 0;
+  int64_t step = 1;
+};
+
+ValueId slice_axis(GraphBuilder& b, ValueId x, int axis, const Span& span);
+ValueId reverse_axis(GraphBuilder& b, ValueId x, int axis);
+
+/// Whole makes a b a b, and Each makes a a b b.
+enum class Repeat : uint8_t { Whole, Each };
+
+ValueId repeat_axis(GraphBuilder& b, ValueId x, int axis, int64_t copies, Repeat repeat);
 
 }  // namespace ipusim::onnx

@@ -63,7 +63,7 @@ std::vector<ValueId> size(OpCall& node, GraphBuilder& b) {
 
 std::vector<OpDefinition> constant_ops() {
   return {
-      {&kOnnx, "Constant", constant, {}, "Any type; no strings."},
+      {&kOnnx, "Constant", constant, {}, "Any type."},
       {&kOnnx, "ConstantOfShape", constant_of_shape, {0}, "Any type."},
       {&kOnnx, "Shape", shape, {}, "Any type. The result is a constant.", {0}},
       {&kOnnx, "Size", size, {}, "Any type. The result is a constant.", {0}},

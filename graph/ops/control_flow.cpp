@@ -1,10 +1,9 @@
 // Ops with subgraphs.
 #include <algorithm>
 
-#include "graph/fold/fold.h"
 #include "graph/onnx/proto.h"
+#include "graph/ops/operands.h"
 #include "graph/ops/registry.h"
-#include "graph/scalars.h"
 #include "support/error.h"
 
 namespace ipusim::onnx {
@@ -35,10 +34,9 @@ ValueId as_trip_count(GraphBuilder& b, ValueId x) {
   return b.cast(b.reshape(x, {}), DType::I64);
 }
 
-std::optional<int64_t> known_value(const GraphBuilder& b, ValueId scalar) {
-  const std::optional<HostTensor> value = evaluate(b.graph(), scalar);
-  if (!value) return {};
-  return static_cast<int64_t>(load_integer(*value, 0));
+std::optional<int64_t> known_integer(const GraphBuilder& b, ValueId scalar) {
+  const std::optional<long double> value = known_value(b, scalar);
+  return value ? std::optional(static_cast<int64_t>(*value)) : std::nullopt;
 }
 
 std::vector<ValueId> call(OpCall& node, GraphBuilder& /*b*/) {
@@ -49,7 +47,7 @@ std::vector<ValueId> branch(OpCall& node, GraphBuilder& b) {
   const ValueId condition = as_condition(b, node.input(0));
   const GraphProto& if_true = node.subgraph("then_branch");
   const GraphProto& if_false = node.subgraph("else_branch");
-  if (const std::optional<int64_t> known = known_value(b, condition)) {
+  if (const std::optional<int64_t> known = known_integer(b, condition)) {
     return node.import_subgraph(*known != 0 ? if_true : if_false, {});
   }
   return b.branch(
@@ -132,7 +130,7 @@ class LoopImporter {
     carried.push_back(first_number());
     b_.repeat(1, carried, [&](const Values& values) {
       Trip trip = import_trip(values.back(), values);
-      goes_on_ = known_value(b_, trip.go_on);
+      goes_on_ = known_integer(b_, trip.go_on);
       for (const ValueId value : trip.scanned) scan_types_.push_back(b_.type(value));
       trip.carried.push_back(values.back());
       return trip.carried;
@@ -150,12 +148,12 @@ class LoopImporter {
   }
 
   std::optional<int64_t> known_limit() const {
-    return limit_ ? known_value(b_, *limit_) : INT64_MAX;
+    return limit_ ? known_integer(b_, *limit_) : INT64_MAX;
   }
 
   std::optional<int64_t> known_trips() const {
     const std::optional<int64_t> limit = known_limit();
-    const std::optional<int64_t> starts = condition_ ? known_value(b_, *condition_) : 1;
+    const std::optional<int64_t> starts = condition_ ? known_integer(b_, *condition_) : 1;
     if (starts == 0 || limit.value_or(1) <= 0) return 0;
     if (goes_on_ == 1 && limit == INT64_MAX) {
       fail("it would never end: it needs a trip count, or a condition that can become false");

@@ -233,9 +233,13 @@ void apply_conv_hints(OpCall& node, std::vector<ConvOperands>& convs) {
 
 std::vector<OpDefinition> convolution_ops() {
   return {
-      {&kOnnx, "Conv", conv, {}, "Floats; any number of field axes."},
-      {&kOnnx, "ConvTranspose", conv_transpose, {}, "Floats; any number of field axes."},
-      {&kGraphcore, "MultiConv", multi_conv, {}, "Floats; any number of field axes."},
+      {&kOnnx, "Conv", conv, {}, "Floats. It may have any number of field axes."},
+      {&kOnnx,
+       "ConvTranspose",
+       conv_transpose,
+       {},
+       "Floats. It may have any number of field axes."},
+      {&kGraphcore, "MultiConv", multi_conv, {}, "Floats. It may have any number of field axes."},
   };
 }
 

@@ -145,9 +145,10 @@ std::vector<ValueId> detach(OpCall& node, GraphBuilder& b) {
 
 std::vector<ValueId> nop(OpCall& node, GraphBuilder& b) { return {b.identity(node.input(0))}; }
 
-constexpr std::string_view kSaturating = "Floats and integers; f16 saturates, even from infinity.";
-constexpr std::string_view kDividing = "Floats and integers; an integer divisor of 0 gives 0.";
-constexpr std::string_view kCasting = "Any type; floats truncate and saturate to integers.";
+constexpr std::string_view kSaturating =
+    "Floats and integers. In f16 it saturates, even from infinity.";
+constexpr std::string_view kDividing = "Floats and integers. An integer divisor of 0 gives 0.";
+constexpr std::string_view kCasting = "Any type. Floats truncate and saturate to integers.";
 constexpr std::string_view kBools = "Bool.";
 
 }  // namespace
@@ -199,8 +200,12 @@ std::vector<OpDefinition> elementwise_ops() {
       {&kGraphcore, "Nop", nop, {}, kAnyType},
       {&kGraphcore, "Remainder", function_of_two<remainder>, {}, kDividing},
       {&kGraphcore, "Round", unary<Round>, {}, kFloats},
-      {&kGraphcore, "Scale", scale, {}, "Floats; integers by a whole factor."},
-      {&kGraphcore, "ScaledAdd", scaled_add, {}, "Floats; integers by whole factors."},
+      {&kGraphcore, "Scale", scale, {}, "Floats and integers. Integers need a whole factor."},
+      {&kGraphcore,
+       "ScaledAdd",
+       scaled_add,
+       {},
+       "Floats and integers. Integers need whole factors."},
   };
 }
 

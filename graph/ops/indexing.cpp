@@ -1,9 +1,8 @@
 // Ops that read or write at positions that are data.
 #include <algorithm>
-#include <array>
-#include <cctype>
 #include <cmath>
 
+#include "graph/ops/operands.h"
 #include "graph/ops/registry.h"
 #include "graph/scalars.h"
 #include "graph/shapes.h"
@@ -20,13 +19,8 @@ int read_axis(OpCall& node, GraphBuilder& b, int64_t fallback = 0) {
 }
 
 /// `names` are in the order of ScatterOp.
-ScatterOp scatter_op(const std::string& name, const std::array<std::string_view, 5>& names) {
-  const auto* const found = std::ranges::find(names, name);
-  if (found == names.end()) {
-    fail("reduction must be {}, {}, {}, {} or {}, not '{}'", names[0], names[1], names[2], names[3],
-         names[4], name);
-  }
-  return static_cast<ScatterOp>(found - names.begin());
+ScatterOp scatter_op(const std::string& name, const std::vector<std::string>& names) {
+  return static_cast<ScatterOp>(position_among("reduction", name, names, /*any_case=*/true));
 }
 
 using ScatterFunction = std::function<ValueId(ValueId x, ValueId updates, prim::Scatter params)>;
@@ -216,8 +210,7 @@ ValueId scatter_broadcast(GraphBuilder& b, ValueId x, int axis, ValueId indices,
 std::vector<ValueId> scatter_reduce(OpCall& node, GraphBuilder& b) {
   const ValueId updates = node.input(0);
   const int axis = read_axis(node, b, -1);
-  std::string name = node.text("reduction", "sum");
-  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string name = node.text("reduction", "sum");
   const ScatterOp op = scatter_op(name, {"none", "sum", "mul", "max", "min"});
   TensorType type = b.type(updates);
   type.shape[axis] = node.integer("axis_size");

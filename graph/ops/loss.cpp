@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "graph/ops/formula.h"
+#include "graph/ops/operands.h"
 #include "graph/ops/registry.h"
 #include "graph/shapes.h"
-#include "support/text.h"
 
 namespace ipusim::onnx {
 namespace {
@@ -13,11 +13,8 @@ enum class Reduction : uint8_t { None, Sum, Mean };
 /// ONNX writes the names in lower case, and Graphcore with a capital.
 Reduction read_reduction(OpCall& node) {
   const std::string name = node.text("reduction", "mean");
-  const std::string word = to_lower(name);
-  if (word == "none") return Reduction::None;
-  if (word == "sum") return Reduction::Sum;
-  if (word == "mean") return Reduction::Mean;
-  fail("the reduction must be none, sum or mean, not '{}'", name);
+  return static_cast<Reduction>(
+      position_among("reduction", name, {"none", "sum", "mean"}, /*any_case=*/true));
 }
 
 Expr sum_all(Expr x) { return sum(x, all_axes(x.builder->rank(x.id)), false); }
@@ -151,7 +148,7 @@ std::vector<ValueId> cross_entropy(OpCall& node, GraphBuilder& b) {
 }
 
 constexpr std::string_view kLabelled =
-    "Floats; a label that is no class is an error, unless ignored.";
+    "Floats. A label that is no class is an error, unless ignored.";
 
 }  // namespace
 
@@ -163,8 +160,8 @@ std::vector<OpDefinition> loss_ops() {
        "IdentityLoss",
        identity_loss,
        {},
-       "Floats and integers, whose mean truncates."},
-      {&kGraphcore, "L1", l1_loss, {}, "Floats; integers with a whole lambda."},
+       "Floats and integers. A mean of integers truncates."},
+      {&kGraphcore, "L1", l1_loss, {}, "Floats and integers. Integers need a whole lambda."},
       {&kGraphcore, "Nll", nll_loss, {}, kLabelled},
   };
 }

@@ -137,31 +137,45 @@ std::vector<ValueId> mat_mul(OpCall& node, GraphBuilder& b) {
   return {b.reshape(product.compute().id, shape)};
 }
 
-Expr matrix(Expr x, bool transposed) {
-  if (x.shape().size() != 2) fail("the operands must be matrices, not {}", to_string(x.shape()));
-  return transposed ? x.with(x.builder->transpose(x.id, {1, 0})) : x;
+bool is_one_row(const Shape& shape) {
+  return shape.empty() || element_count({shape.begin(), shape.end() - 1}) == 1;
 }
 
+/// From opset 29 the first operand may have any number of axes before its last, which are rows.
 std::vector<ValueId> gemm(OpCall& node, GraphBuilder& b) {
-  const Expr left = matrix(number_input(node, b, 0), node.integer("transA", 0) != 0);
-  const Expr right = matrix(typed_like(left, node.input(1)), node.integer("transB", 0) != 0);
+  Expr left = number_input(node, b, 0);
+  Expr right = typed_like(left, node.input(1));
+  const int rank = b.rank(left.id);
+  if (b.rank(right.id) != 2 || (rank != 2 && node.opset() < 29)) {
+    fail("the operands must be matrices, not {} and {}", to_string(left.shape()),
+         to_string(right.shape()));
+  }
+  if (node.integer("transA", 0) != 0 && rank > 1)
+    left.id = b.move_axis(left.id, rank - 1, rank - 2);
+  if (node.integer("transB", 0) != 0) right.id = b.transpose(right.id, {1, 0});
   check_depths(left.shape(), right.shape());
+  Shape shape = left.shape();
+  shape.pop_back();
+  left.id = b.reshape(left.id, {element_count(shape), right.shape()[0]});
+  const int64_t columns = right.shape()[1];
+  shape.push_back(columns);
+
   const float alpha = node.real("alpha", 1);
   const float beta = node.real("beta", 1);
   if (node.opset() < 7) node.ignore("broadcast");
   Product product(node, left, right);
   const std::optional<ValueId> addend = node.optional_input(2);
-  if (addend) b.broadcast(typed_like(left, *addend).id, product.shape);
+  if (addend) b.broadcast(typed_like(left, *addend).id, shape);
   const bool adds = addend && beta != 0;
 
   const DType dtype = left.dtype();
-  if (alpha == 1 && !adds) return {product.compute().id};
-  if (alpha == 1 && beta == 1 && is_float(dtype) &&
-      (b.rank(*addend) < 2 || b.shape(*addend)[0] == 1)) {
-    const int64_t columns = product.shape[1];
-    return {product.compute(b.reshape(b.broadcast(*addend, {1, columns}), {columns})).id};
+  if (alpha == 1 && !adds) return {b.reshape(product.compute().id, shape)};
+  if (alpha == 1 && beta == 1 && is_float(dtype) && is_one_row(b.shape(*addend))) {
+    const ValueId row = b.reshape(*addend, {element_count(b.shape(*addend))});
+    return {b.reshape(product.compute(b.broadcast(row, {columns})).id, shape)};
   }
-  Expr y = scaled(product.compute({}, is_float(dtype) ? DType::F32 : dtype), alpha);
+  const Expr wide = product.compute({}, is_float(dtype) ? DType::F32 : dtype);
+  Expr y = scaled(wide.with(b.reshape(wide.id, shape)), alpha);
   if (adds) y = y + scaled(left.with(*addend).widened(), beta);
   return {y.to(dtype).id};
 }
@@ -170,8 +184,12 @@ std::vector<ValueId> gemm(OpCall& node, GraphBuilder& b) {
 
 std::vector<OpDefinition> matmul_ops() {
   return {
-      {&kOnnx, "Gemm", gemm, {}, "Floats on the AMP unit; integers slowly, with whole factors."},
-      {&kOnnx, "MatMul", mat_mul, {}, "Floats on the AMP unit; integers slowly."},
+      {&kOnnx,
+       "Gemm",
+       gemm,
+       {},
+       "Floats and integers. Integers do not use the AMP unit, and need whole factors."},
+      {&kOnnx, "MatMul", mat_mul, {}, "Floats and integers. Integers do not use the AMP unit."},
   };
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "graph/ops/axes.h"
+#include "graph/ops/operands.h"
 #include "graph/ops/registry.h"
 #include "graph/shapes.h"
 #include "support/error.h"
@@ -71,7 +72,7 @@ bool is_training(OpCall& node) {
 
 std::vector<ValueId> batch_normalization(OpCall& node, GraphBuilder& b) {
   constexpr float kDefaultMomentum = 0.9F;
-  const TensorType type = b.type(float_input(node, b, 1));
+  const TensorType type = b.type(floats_of_rank(node, b, 1));
   const ValueId x =
       type.shape.size() == 1 ? b.reshape(node.input(0), {type.shape[0], 1}) : node.input(0);
   const bool is_spatial = node.opset() >= 9 || node.flag("spatial", true);
@@ -114,7 +115,7 @@ DType stash_type(OpCall& node) {
 }
 
 std::vector<ValueId> layer_normalization(OpCall& node, GraphBuilder& b) {
-  const ValueId x = float_input(node, b, 1);
+  const ValueId x = floats_of_rank(node, b, 1);
   const int first = normalize_axis(node.integer("axis", -1), b.rank(x));
   const DType wide = stash_type(node);
   const Moments moments = moments_of(b, x, axes_from(first, b.rank(x)));
@@ -154,26 +155,26 @@ std::vector<ValueId> normalize_groups(OpCall& node, GraphBuilder& b, int64_t gro
 }
 
 std::vector<ValueId> group_normalization(OpCall& node, GraphBuilder& b) {
-  float_input(node, b, 2);
+  floats_of_rank(node, b, 2);
   const bool per_channel = node.opset() >= 21;
   if (per_channel) stash_type(node);
   return {normalize_groups(node, b, node.integer("num_groups"), per_channel).front()};
 }
 
 std::vector<ValueId> graphcore_group_normalization(OpCall& node, GraphBuilder& b) {
-  float_input(node, b, 2);
+  floats_of_rank(node, b, 2);
   return normalize_groups(node, b, node.integer("num_groups"), true);
 }
 
 std::vector<ValueId> instance_normalization(OpCall& node, GraphBuilder& b) {
-  const int64_t channels = b.shape(float_input(node, b, 2))[1];
+  const int64_t channels = b.shape(floats_of_rank(node, b, 2))[1];
   return {normalize_groups(node, b, std::max<int64_t>(channels, 1), true).front()};
 }
 
 std::vector<ValueId> local_response_normalization(OpCall& node, GraphBuilder& b) {
   constexpr float kDefaultAlpha = 1e-4F;
   constexpr float kDefaultBeta = 0.75F;
-  const ValueId x = float_input(node, b, 2);
+  const ValueId x = floats_of_rank(node, b, 2);
   const Shape shape = b.shape(x);
   const int64_t size = node.integer("size");
   check_steps({size}, 1, "the size");
@@ -199,9 +200,9 @@ std::vector<ValueId> local_response_normalization(OpCall& node, GraphBuilder& b)
 std::vector<OpDefinition> normalization_ops() {
   return {
       {&kOnnx, "BatchNormalization", batch_normalization, {}, "Floats."},
-      {&kOnnx, "GroupNormalization", group_normalization, {}, "Floats; `stash_type` is f32."},
+      {&kOnnx, "GroupNormalization", group_normalization, {}, "Floats. `stash_type` is f32."},
       {&kOnnx, "InstanceNormalization", instance_normalization, {}, "Floats."},
-      {&kOnnx, "LayerNormalization", layer_normalization, {}, "Floats; `stash_type` is f32."},
+      {&kOnnx, "LayerNormalization", layer_normalization, {}, "Floats. `stash_type` is f32."},
       {&kOnnx, "LRN", local_response_normalization, {}, "Floats."},
       {&kGraphcore, "GroupNormalization", graphcore_group_normalization, {}, "Floats."},
   };

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "graph/ops/axes.h"
+#include "graph/ops/operands.h"
 #include "graph/ops/registry.h"
 #include "graph/shapes.h"
 #include "graph/window.h"
@@ -132,12 +133,12 @@ std::vector<ValueId> average_pool(OpCall& node, GraphBuilder& b) {
 }
 
 std::vector<ValueId> global_average_pool(OpCall& node, GraphBuilder& b) {
-  const ValueId x = float_input(node, b, 2);
+  const ValueId x = floats_of_rank(node, b, 2);
   return {b.cast(mean_in_f32(b, x, axes_from(2, b.rank(x))), b.dtype(x))};
 }
 
 std::vector<ValueId> global_max_pool(OpCall& node, GraphBuilder& b) {
-  const ValueId x = float_input(node, b, 2);
+  const ValueId x = floats_of_rank(node, b, 2);
   return {b.reduce(prim::ReduceOp::Max, x, axes_from(2, b.rank(x)), true)};
 }
 
@@ -145,10 +146,10 @@ std::vector<ValueId> global_max_pool(OpCall& node, GraphBuilder& b) {
 
 std::vector<OpDefinition> pooling_ops() {
   return {
-      {&kOnnx, "AveragePool", average_pool, {}, "Floats; 1 to 3 field axes."},
+      {&kOnnx, "AveragePool", average_pool, {}, "Floats. It has 1 to 3 field axes."},
       {&kOnnx, "GlobalAveragePool", global_average_pool, {}, "Floats."},
       {&kOnnx, "GlobalMaxPool", global_max_pool, {}, "Floats."},
-      {&kOnnx, "MaxPool", max_pool, {}, "Floats, i8, u8; 1 to 3 field axes."},
+      {&kOnnx, "MaxPool", max_pool, {}, "Floats. Also i8 and u8. It has 1 to 3 field axes."},
   };
 }
 

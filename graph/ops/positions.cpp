@@ -1,7 +1,7 @@
 // Ops whose results depend on each element's position.
 #include <cmath>
 
-#include "graph/fold/fold.h"
+#include "graph/ops/operands.h"
 #include "graph/ops/registry.h"
 #include "graph/scalars.h"
 #include "graph/shapes.h"
@@ -10,19 +10,11 @@
 namespace ipusim::onnx {
 namespace {
 
-ValueId as_scalar(GraphBuilder& b, ValueId x, std::string_view name) {
-  if (element_count(b.shape(x)) != 1 || b.dtype(x) == DType::Bool) {
-    fail("{} must be one number, not {}", name, to_string(b.type(x)));
-  }
-  return b.reshape(x, {});
-}
-
-/// Wide enough for every value of every type.
 long double known_number(GraphBuilder& b, ValueId x, std::string_view name) {
-  const std::optional<HostTensor> value = evaluate(b.graph(), as_scalar(b, x, name));
+  if (b.dtype(x) == DType::Bool) fail("{} must be a number, not a bool", name);
+  const std::optional<long double> value = known_value(b, as_scalar(b, x, name));
   if (!value) fail("{} fixes a shape, so it must be known when compiling", name);
-  if (!is_float(b.dtype(x))) return static_cast<long double>(load_integer(*value, 0));
-  return convert(*value, DType::F64, std::string(name)).as<double>().front();
+  return *value;
 }
 
 ValueId positions(GraphBuilder& b, int64_t count) { return b.cast(b.iota({count}, 0), DType::I64); }
@@ -99,8 +91,8 @@ std::vector<ValueId> range(OpCall& node, GraphBuilder& b) {
 
 std::vector<OpDefinition> position_ops() {
   return {
-      {&kOnnx, "OneHot", one_hot, {1}, "Any type. The depth is a constant."},
-      {&kOnnx, "Range", range, {0, 1, 2}, "Numbers. All three operands are constants."},
+      {&kOnnx, "OneHot", one_hot, {1}, "Any type."},
+      {&kOnnx, "Range", range, {0, 1, 2}, "Floats and integers."},
       {&kOnnx, "Trilu", trilu, {}, "Any type. k may be run-time data."},
   };
 }

@@ -2,27 +2,19 @@
 #include <algorithm>
 #include <bit>
 
-#include "graph/fold/fold.h"
 #include "graph/onnx/proto.h"
+#include "graph/ops/operands.h"
 #include "graph/ops/registry.h"
 #include "support/error.h"
 
 namespace ipusim::onnx {
 namespace {
 
-std::optional<float> known_value(GraphBuilder& b, ValueId scalar) {
-  const std::optional<HostTensor> value = evaluate(b.graph(), b.cast(scalar, DType::F32));
-  return value ? std::optional(value->as<float>().front()) : std::nullopt;
-}
-
 ValueId scalar_input(OpCall& node, GraphBuilder& b, int index, std::string_view name, DType dtype,
                      double fallback) {
   const std::optional<ValueId> x = node.optional_input(index);
   if (!x) return b.full({dtype, {}}, fallback);
-  if (element_count(b.shape(*x)) != 1) {
-    fail("{} must be one value, not {}", name, to_string(b.type(*x)));
-  }
-  return b.stop_gradient(b.cast(b.reshape(*x, {}), dtype));
+  return b.stop_gradient(b.cast(as_scalar(b, *x, name), dtype));
 }
 
 /// The share of the elements to drop, as an f32 scalar: 0 outside training.
@@ -36,15 +28,14 @@ ValueId read_ratio(OpCall& node, GraphBuilder& b) {
                                     : b.full({DType::Bool, {}}, node.is_training() && !is_test);
   if (known_value(b, trains) == 0) return b.full(scalar, 0);
   if (const auto known = known_value(b, ratio); known && !(*known >= 0 && *known < 1)) {
-    fail("the ratio is {}, and must be at least 0 and less than 1", *known);
+    fail("the ratio is {}, and must be at least 0 and less than 1", static_cast<float>(*known));
   }
   return b.where(trains, ratio, b.full(scalar, 0));
 }
 
 std::vector<ValueId> dropout(OpCall& node, GraphBuilder& b) {
-  const ValueId x = node.input(0);
+  const ValueId x = floats_of_rank(node, b, 0);
   const TensorType type = b.type(x);
-  if (!is_float(type.dtype)) fail("it needs floats, not {}", to_string(type));
   const DType mask_dtype = node.opset() >= 10 ? DType::Bool : type.dtype;
   prim::Random draw;
   if (node.opset() >= 12 && node.has("seed")) {

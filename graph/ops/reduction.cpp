@@ -1,3 +1,4 @@
+#include "graph/ops/axes.h"
 #include "graph/ops/formula.h"
 #include "graph/ops/registry.h"
 #include "graph/shapes.h"
@@ -64,15 +65,6 @@ Expr log_sum(Expr x, const Axes& axes) { return log(sum(x.to(DType::F32), axes, 
 
 Expr soft_maximum(Expr x, const Axes& axes) { return log_sum_exp(x.to(DType::F32), axes); }
 
-ValueId reversed(GraphBuilder& b, ValueId x, int axis) {
-  const Shape shape = b.shape(x);
-  Shape starts(shape.size(), 0);
-  Shape steps(shape.size(), 1);
-  starts[axis] = shape[axis] - 1;
-  steps[axis] = -1;
-  return b.slice(x, starts, shape, steps);
-}
-
 template <prim::Select::Kind kKind>
 std::vector<ValueId> index_of_extreme(OpCall& node, GraphBuilder& b) {
   const Expr x = number_input(node, b, 0);
@@ -80,7 +72,7 @@ std::vector<ValueId> index_of_extreme(OpCall& node, GraphBuilder& b) {
   const int64_t length = x.shape()[axis];
   if (length == 0) fail("axis {} of {} has no elements to choose from", axis, to_string(x.shape()));
   const bool from_end = node.flag("select_last_index", false);
-  const ValueId rows = from_end ? reversed(b, x.id, axis) : x.id;
+  const ValueId rows = from_end ? reverse_axis(b, x.id, axis) : x.id;
   Expr index = x.with(b.select(rows, axis, {.kind = kKind}).indices);
   if (from_end) index = static_cast<double>(length - 1) - index;
   const Shape shape = reduced_shape(x.shape(), {axis}, node.flag("keepdims", true));
@@ -112,10 +104,8 @@ std::vector<ValueId> cumulative_sum(OpCall& node, GraphBuilder& b) {
   return {sums.to(x.dtype()).id};
 }
 
-constexpr std::string_view kReducing = "Floats and integers; constant axes.";
-constexpr std::string_view kThroughF32 = "Floats, and integers by way of f32; constant axes.";
-constexpr std::string_view kOrdering = "Any type; constant axes.";
-constexpr std::string_view kIndexing = "Floats and integers; NaN is the largest value.";
+constexpr std::string_view kThroughF32 = "Floats and integers. Integers go by way of f32.";
+constexpr std::string_view kIndexing = "Floats and integers. NaN is the largest value.";
 
 }  // namespace
 
@@ -123,17 +113,17 @@ std::vector<OpDefinition> reduction_ops() {
   return {
       {&kOnnx, "ArgMax", index_of_extreme<prim::Select::Kind::Largest>, {}, kIndexing},
       {&kOnnx, "ArgMin", index_of_extreme<prim::Select::Kind::Smallest>, {}, kIndexing},
-      {&kOnnx, "CumSum", cumulative_sum, {1}, "Floats and integers; a constant axis."},
-      {&kOnnx, "ReduceL1", reduction<l1_norm>, {1}, kReducing},
+      {&kOnnx, "CumSum", cumulative_sum, {1}, kNumbers},
+      {&kOnnx, "ReduceL1", reduction<l1_norm>, {1}, kNumbers},
       {&kOnnx, "ReduceL2", reduction<l2_norm>, {1}, kThroughF32},
       {&kOnnx, "ReduceLogSum", reduction<log_sum>, {1}, kThroughF32},
       {&kOnnx, "ReduceLogSumExp", reduction<soft_maximum>, {1}, kThroughF32},
-      {&kOnnx, "ReduceMax", reduction<extreme<ReduceOp::Max>>, {1}, kOrdering},
-      {&kOnnx, "ReduceMean", reduction<mean>, {1}, kReducing},
-      {&kOnnx, "ReduceMin", reduction<extreme<ReduceOp::Min>>, {1}, kOrdering},
-      {&kOnnx, "ReduceProd", reduction<plain<ReduceOp::Product>>, {1}, kReducing},
-      {&kOnnx, "ReduceSum", reduction<plain<ReduceOp::Sum>, 13>, {1}, kReducing},
-      {&kOnnx, "ReduceSumSquare", reduction<sum_of_squares>, {1}, kReducing},
+      {&kOnnx, "ReduceMax", reduction<extreme<ReduceOp::Max>>, {1}, kAnyType},
+      {&kOnnx, "ReduceMean", reduction<mean>, {1}, kNumbers},
+      {&kOnnx, "ReduceMin", reduction<extreme<ReduceOp::Min>>, {1}, kAnyType},
+      {&kOnnx, "ReduceProd", reduction<plain<ReduceOp::Product>>, {1}, kNumbers},
+      {&kOnnx, "ReduceSum", reduction<plain<ReduceOp::Sum>, 13>, {1}, kNumbers},
+      {&kOnnx, "ReduceSumSquare", reduction<sum_of_squares>, {1}, kNumbers},
   };
 }
 

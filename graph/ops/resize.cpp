@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "graph/ops/axes.h"
+#include "graph/ops/operands.h"
 #include "graph/ops/registry.h"
 #include "graph/shapes.h"
 #include "support/error.h"
-#include "support/text.h"
 
 namespace ipusim::onnx {
 namespace {
@@ -51,19 +51,6 @@ struct Stretch {
   double scale() const { return numerator / denominator; }
 };
 
-/// The first name is the default.
-template <typename Choice>
-Choice choose(OpCall& node, const std::string& attribute, const std::vector<std::string>& names) {
-  const std::string name = node.text(attribute, names.front());
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) {
-    std::string all;
-    for (const std::string& known : names) all += (all.empty() ? "" : ", ") + known;
-    fail("{} is '{}', but it must be one of {}", attribute, printable(name), all);
-  }
-  return static_cast<Choice>(found - names.begin());
-}
-
 Method read_method(OpCall& node) {
   constexpr float kDefaultCubicA = -0.75F;
   return {choose<Filter>(node, "mode", {"nearest", "linear", "cubic"}),
@@ -85,7 +72,7 @@ double source_of(const Stretch& s, Coordinates coordinates, int64_t position) {
   const auto from = static_cast<double>(s.from);
   const double exact_length = from * s.numerator / s.denominator;
   const double centre = (x + 0.5) * s.denominator / s.numerator;
-  const double aligned = s.to == 1 ? 0 : x * (from - 1) / (exact_length - 1);
+  const double aligned = s.to == 1 ? 0 : x * (from - 1) / static_cast<double>(s.to - 1);
   switch (coordinates) {
     case Coordinates::HalfPixel:
       return centre - 0.5;
@@ -152,7 +139,7 @@ Taps taps_at(const Stretch& s, const Method& method, double source) {
 
 /// x at these positions along `axis`. Repeating each element equally is only a view.
 ValueId pick(GraphBuilder& b, ValueId x, int axis, const std::vector<int64_t>& positions) {
-  Shape shape = b.shape(x);
+  const Shape shape = b.shape(x);
   const int64_t count = std::ssize(positions);
   const int64_t repeats = count / shape[axis];
   bool is_repetition = repeats * shape[axis] == count;
@@ -162,13 +149,7 @@ ValueId pick(GraphBuilder& b, ValueId x, int axis, const std::vector<int64_t>& p
     std::ranges::copy(positions, indices.as<int64_t>().begin());
     return b.index_select(x, axis, b.constant(std::move(indices)));
   }
-  if (repeats == 1) return x;
-  Shape spread = shape;
-  spread.insert(spread.begin() + axis + 1, 1);
-  x = b.reshape(x, spread);
-  spread[axis + 1] = repeats;
-  shape[axis] = count;
-  return b.reshape(b.broadcast(x, spread), shape);
+  return repeat_axis(b, x, axis, repeats, Repeat::Each);
 }
 
 /// Outputs with fewer taps than others repeat their last, and share its weight, so that an
@@ -239,10 +220,6 @@ ValueId resample(GraphBuilder& b, ValueId x, std::vector<Stretch> stretches, con
   return x;
 }
 
-void check_length(size_t length, size_t wanted, const char* what) {
-  if (length != wanted) fail("{} has {} entries, but {} are needed", what, length, wanted);
-}
-
 int64_t whole_length(double length) {
   if (length > static_cast<double>(kMaxTensorElements))
     fail("an axis of {} elements is too long", length);
@@ -251,7 +228,7 @@ int64_t whole_length(double length) {
 
 std::vector<Stretch> by_scales(const Shape& x, const std::vector<int>& axes,
                                const std::vector<float>& scales) {
-  check_length(scales.size(), axes.size(), "scales");
+  require_entries(scales.size(), axes.size(), "scales");
   std::vector<Stretch> stretches;
   for (size_t i = 0; i < axes.size(); ++i) {
     if (!(scales[i] > 0) || std::isinf(scales[i]))
@@ -265,7 +242,7 @@ std::vector<Stretch> by_scales(const Shape& x, const std::vector<int>& axes,
 
 std::vector<Stretch> by_sizes(const Shape& x, const std::vector<int>& axes, const Shape& sizes,
                               Aspect aspect) {
-  check_length(sizes.size(), axes.size(), "sizes");
+  require_entries(sizes.size(), axes.size(), "sizes");
   check_shape(sizes);
   std::vector<Stretch> stretches;
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -287,16 +264,6 @@ std::vector<float> optional_reals(OpCall& node, int index) {
   return node.optional_input(index) ? node.constant_reals(index) : std::vector<float>{};
 }
 
-/// In the attribute's order, which the other lists follow.
-std::vector<int> resized_axes(OpCall& node, int rank) {
-  const std::vector<int64_t> given = node.ints("axes");
-  if (normalize_axes(given, rank).empty()) return all_axes(rank);
-  std::vector<int> axes;
-  axes.reserve(given.size());
-  for (const int64_t axis : given) axes.push_back(normalize_axis(axis, rank));
-  return axes;
-}
-
 /// Resize in opset 10 is this too.
 std::vector<ValueId> upsample(OpCall& node, GraphBuilder& b) {
   const ValueId x = node.input(0);
@@ -315,7 +282,7 @@ std::vector<ValueId> resize(OpCall& node, GraphBuilder& b) {
   if (node.opset() < 11) return upsample(node, b);
   const ValueId x = node.input(0);
   const Method method = read_method(node);
-  const std::vector<int> axes = resized_axes(node, b.rank(x));
+  const std::vector<int> axes = listed_axes(node.ints("axes"), b.rank(x), b.rank(x));
   const auto aspect =
       choose<Aspect>(node, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   const std::vector<float> region = optional_reals(node, 1);
@@ -325,7 +292,7 @@ std::vector<ValueId> resize(OpCall& node, GraphBuilder& b) {
   std::vector<Stretch> stretches = sizes.empty() ? by_scales(b.shape(x), axes, scales)
                                                  : by_sizes(b.shape(x), axes, sizes, aspect);
   if (method.coordinates == Coordinates::Crop && !region.empty()) {
-    check_length(region.size(), 2 * axes.size(), "roi");
+    require_entries(region.size(), 2 * axes.size(), "roi");
     for (size_t i = 0; i < axes.size(); ++i) {
       stretches[i].crop_start = region[i];
       stretches[i].crop_end = region[axes.size() + i];
@@ -337,7 +304,7 @@ std::vector<ValueId> resize(OpCall& node, GraphBuilder& b) {
 }  // namespace
 
 std::vector<OpDefinition> resize_ops() {
-  constexpr std::string_view kLimits = "Floats, or any type for `nearest`.";
+  constexpr std::string_view kLimits = "Floats. The mode `nearest` takes any type.";
   return {
       {&kOnnx, "Resize", resize, {1, 2, 3}, kLimits},
       {&kOnnx, "Upsample", upsample, {1}, kLimits},

@@ -57,13 +57,17 @@ std::vector<ValueId> reduce_median(OpCall& node, GraphBuilder& b) {
 
 std::vector<OpDefinition> selection_ops() {
   return {
-      {&kOnnx, "TopK", top_k, {1}, "Floats and integers; a constant k; NaN is the largest value."},
+      {&kOnnx, "TopK", top_k, {1}, "Floats and integers. NaN is the largest value."},
       {&kGraphcore,
        "ReduceMedian",
        reduce_median,
        {},
-       "Floats and integers; the lower middle value."},
-      {&kGraphcore, "Sort", sort, {}, "Floats and integers; stable; NaN is the largest value."},
+       "Floats and integers. It is the lower middle value, or the first NaN."},
+      {&kGraphcore,
+       "Sort",
+       sort,
+       {},
+       "Floats and integers. It is always stable. NaN is the largest value."},
   };
 }
 

@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "graph/fold/fold.h"
+#include "graph/ops/axes.h"
+#include "graph/ops/operands.h"
 #include "graph/ops/registry.h"
 #include "graph/scalars.h"
 #include "graph/shapes.h"
@@ -10,48 +12,6 @@
 
 namespace ipusim::onnx {
 namespace {
-
-struct Span {
-  int64_t start = 0;
-  int64_t count = 0;
-  int64_t step = 1;
-};
-
-ValueId slice_axis(GraphBuilder& b, ValueId x, int axis, const Span& span) {
-  Shape shape = b.shape(x);
-  Shape starts(shape.size(), 0);
-  Shape steps(shape.size(), 1);
-  shape[axis] = span.count;
-  starts[axis] = span.start;
-  steps[axis] = span.step;
-  return b.slice(x, starts, shape, steps);
-}
-
-ValueId tile_axis(GraphBuilder& b, ValueId x, int axis, int64_t copies) {
-  if (copies == 1) return x;
-  Shape result = b.shape(x);
-  Shape apart = result;
-  apart.insert(apart.begin() + axis, 1);
-  x = b.reshape(x, apart);
-  apart[axis] = copies;
-  x = b.broadcast(x, apart);
-  result[axis] *= copies;
-  return b.reshape(x, result);
-}
-
-void require_entries(const std::vector<int64_t>& list, size_t count, std::string_view name) {
-  if (list.size() != count) fail("{} {} must have {} entries", name, to_string(list), count);
-}
-
-/// In the user's order. With none, they are the first `fallback` axes.
-std::vector<int> listed_axes(const std::vector<int64_t>& axes, size_t fallback, int rank) {
-  normalize_axes(axes, rank);
-  std::vector<int> result;
-  for (size_t i = 0; i < (axes.empty() ? fallback : axes.size()); ++i) {
-    result.push_back(normalize_axis(axes.empty() ? static_cast<int64_t>(i) : axes[i], rank));
-  }
-  return result;
-}
 
 std::vector<ValueId> concat(OpCall& node, GraphBuilder& b) {
   std::vector<ValueId> parts{node.input(0)};
@@ -73,7 +33,7 @@ std::vector<int64_t> split_sizes(OpCall& node, int64_t length) {
       sizes.push_back(std::clamp<int64_t>(length - i * size, 0, size));
   }
   if (sizes.empty()) sizes.assign(parts, length / parts);
-  require_entries(sizes, parts, "split");
+  require_entries(sizes.size(), parts, "split");
   WideInt total = 0;
   for (const int64_t size : sizes) total += size;
   if (total != length || std::ranges::min(sizes) < 0) {
@@ -113,14 +73,16 @@ std::vector<ValueId> slice(OpCall& node, GraphBuilder& b) {
   const std::vector<int> axes = listed_axes(node.list("axes", 3, 10), starts.size(), b.rank(x));
   const bool has_steps = node.opset() >= 10 && node.optional_input(4);
   const std::vector<int64_t> steps = has_steps ? node.constant_ints(4) : Shape(axes.size(), 1);
-  require_entries(starts, axes.size(), "starts");
-  require_entries(ends, axes.size(), "ends");
-  require_entries(steps, axes.size(), "steps");
+  require_entries(starts.size(), axes.size(), "starts");
+  require_entries(ends.size(), axes.size(), "ends");
+  require_entries(steps.size(), axes.size(), "steps");
   for (size_t i = 0; i < axes.size(); ++i) {
     x = slice_axis(b, x, axes[i], clamped_span(starts[i], ends[i], steps[i], b.shape(x)[axes[i]]));
   }
   return {x};
 }
+
+enum class PadMode : uint8_t { Constant, Edge, Reflect, Wrap };
 
 /// Amounts for one axis. Negative ones cut.
 struct Margins {
@@ -153,26 +115,25 @@ ValueId repeated_span(GraphBuilder& b, ValueId period, int axis, int64_t start, 
   const int64_t length = b.shape(period)[axis];
   start = (start % length + length) % length;
   const int64_t copies = std::max<int64_t>(ceil_div(start + count, length), 1);
-  return slice_axis(b, tile_axis(b, period, axis, copies), axis, {start, count});
+  return slice_axis(b, repeat_axis(b, period, axis, copies, Repeat::Whole), axis, {start, count});
 }
 
 /// The modes that take the borders from what is left of x after the cuts.
-ValueId pad_with_elements(GraphBuilder& b, ValueId x, const Margins& margins,
-                          const std::string& mode) {
+ValueId pad_with_elements(GraphBuilder& b, ValueId x, const Margins& margins, PadMode mode) {
   const int axis = margins.axis;
   const int64_t lower = std::max<int64_t>(margins.lower, 0);
   const int64_t upper = std::max<int64_t>(margins.upper, 0);
   x = pad_with_value(b, x, {axis, margins.lower - lower, margins.upper - upper}, {});
   if (lower + upper == 0) return x;
   const int64_t length = b.shape(x)[axis];
-  if (length == 0) fail("axis {} has no elements for the mode '{}' to copy", axis, mode);
+  if (length == 0) fail("axis {} has no elements for the padding to copy", axis);
 
   ValueId before = x;
   ValueId after = x;
-  if (mode == "edge") {
+  if (mode == PadMode::Edge) {
     before = slice_axis(b, x, axis, {0, 1});
     after = slice_axis(b, x, axis, {length - 1, 1});
-  } else if (mode == "reflect" && length > 2) {
+  } else if (mode == PadMode::Reflect && length > 2) {
     before = after = b.concat({x, slice_axis(b, x, axis, {length - 2, length - 2, -1})}, axis);
   }
   return b.concat({repeated_span(b, before, axis, -lower, lower), x,
@@ -196,21 +157,18 @@ std::optional<ValueId> pad_value(OpCall& node, GraphBuilder& b, DType dtype) {
 
 std::vector<ValueId> pad(OpCall& node, GraphBuilder& b) {
   ValueId x = node.input(0);
-  const std::string mode = node.text("mode", "constant");
-  if (mode != "constant" && mode != "edge" && mode != "reflect" && mode != "wrap") {
-    fail("mode must be constant, edge, reflect or wrap, not '{}'", mode);
-  }
+  const auto mode = choose<PadMode>(node, "mode", {"constant", "edge", "reflect", "wrap"});
   const bool has_axes = node.opset() >= 18 && node.optional_input(3);
   const std::vector<int> axes =
       has_axes ? listed_axes(node.constant_ints(3), 0, b.rank(x)) : all_axes(b.rank(x));
   const std::vector<int64_t> pads = node.required_list("pads", 1, 11);
-  require_entries(pads, 2 * axes.size(), "pads");
+  require_entries(pads.size(), 2 * axes.size(), "pads");
   check_padding(pads, static_cast<int>(pads.size()));
   const std::optional<ValueId> value = pad_value(node, b, b.dtype(x));
   for (size_t i = 0; i < axes.size(); ++i) {
     const Margins margins{axes[i], pads[i], pads[axes.size() + i]};
-    x = mode == "constant" ? pad_with_value(b, x, margins, value)
-                           : pad_with_elements(b, x, margins, mode);
+    x = mode == PadMode::Constant ? pad_with_value(b, x, margins, value)
+                                  : pad_with_elements(b, x, margins, mode);
   }
   return {x};
 }
@@ -218,10 +176,10 @@ std::vector<ValueId> pad(OpCall& node, GraphBuilder& b) {
 std::vector<ValueId> tile(OpCall& node, GraphBuilder& b) {
   ValueId x = node.input(0);
   const std::vector<int64_t> repeats = node.constant_ints(1);
-  require_entries(repeats, b.rank(x), "repeats");
+  require_entries(repeats.size(), b.rank(x), "repeats");
   for (int axis = 0; axis < b.rank(x); ++axis) {
     if (repeats[axis] < 0) fail("repeats {} must not be negative", to_string(repeats));
-    x = tile_axis(b, x, axis, repeats[axis]);
+    x = repeat_axis(b, x, axis, repeats[axis], Repeat::Whole);
   }
   return {x};
 }
@@ -229,7 +187,7 @@ std::vector<ValueId> tile(OpCall& node, GraphBuilder& b) {
 std::vector<ValueId> subsample(OpCall& node, GraphBuilder& b) {
   ValueId x = node.input(0);
   const std::vector<int64_t> strides = node.ints("strides");
-  require_entries(strides, b.rank(x), "strides");
+  require_entries(strides.size(), b.rank(x), "strides");
   for (int axis = 0; axis < b.rank(x); ++axis) {
     if (strides[axis] <= 0) fail("Strides invalid. {} stride at index {}", strides[axis], axis);
     x = slice_axis(b, x, axis, clamped_span(0, INT64_MAX, strides[axis], b.shape(x)[axis]));
@@ -240,7 +198,7 @@ std::vector<ValueId> subsample(OpCall& node, GraphBuilder& b) {
 std::vector<ValueId> reverse(OpCall& node, GraphBuilder& b) {
   ValueId x = node.input(0);
   for (const int axis : normalize_axes(node.ints("dimensions"), b.rank(x))) {
-    x = slice_axis(b, x, axis, clamped_span(-1, INT64_MIN, -1, b.shape(x)[axis]));
+    x = reverse_axis(b, x, axis);
   }
   return {x};
 }
@@ -250,7 +208,7 @@ std::vector<ValueId> reverse(OpCall& node, GraphBuilder& b) {
 std::vector<OpDefinition> slicing_ops() {
   return {
       {&kOnnx, "Concat", concat, {}, "Any type."},
-      {&kOnnx, "Pad", pad, {1, 3}, "Any type, and all four modes. The value may be run-time data."},
+      {&kOnnx, "Pad", pad, {1, 3}, "Any type. The value may be run-time data."},
       {&kOnnx, "Slice", slice, {1, 2, 3, 4}, "Any type. For run-time positions, use Gather."},
       {&kOnnx, "Split", split, {1}, "Any type."},
       {&kOnnx, "Tile", tile, {1}, "Any type."},

@@ -1,6 +1,7 @@
 // Ops that give their operand's elements a new shape or order.
 #include <algorithm>
 
+#include "graph/ops/operands.h"
 #include "graph/ops/registry.h"
 #include "graph/shapes.h"
 #include "support/error.h"
@@ -98,9 +99,7 @@ Blocks read_blocks(OpCall& node, const Shape& image, int64_t mode_since) {
   if (image.size() != 4) fail("the input must be [batch, channels, height, width]");
   const int64_t size = node.integer("blocksize");
   check_steps({size}, 1, "the block size");
-  const std::string mode = node.opset() >= mode_since ? node.text("mode", "DCR") : "DCR";
-  if (mode != "DCR" && mode != "CRD") fail("mode must be DCR or CRD, not '{}'", mode);
-  return {size, mode == "CRD"};
+  return {size, node.opset() >= mode_since && choose<bool>(node, "mode", {"DCR", "CRD"})};
 }
 
 std::vector<ValueId> depth_to_space(OpCall& node, GraphBuilder& b) {
@@ -136,7 +135,7 @@ std::vector<OpDefinition> view_ops() {
       {&kOnnx, "DepthToSpace", depth_to_space, {}, "Any type."},
       {&kOnnx, "Expand", expand, {1}, "Any type."},
       {&kOnnx, "Flatten", flatten, {}, "Any type."},
-      {&kOnnx, "Identity", identity, {}, "Any type; no sequences or optionals."},
+      {&kOnnx, "Identity", identity, {}, "Any type."},
       {&kOnnx, "Reshape", reshape, {1}, "Any type."},
       {&kOnnx, "SpaceToDepth", space_to_depth, {}, "Any type."},
       {&kOnnx, "Squeeze", squeeze, {1}, "Any type."},

@@ -66,11 +66,26 @@ void gradient_rule(const prim::Gather& gather, Backward& node) {
 }
 
 void gradient_rule(const prim::Scatter& scatter, Backward& node) {
-  if (scatter.op == ScatterOp::Mul) fail("a scatter that multiplies has no gradient");
   GraphBuilder& b = node.builder();
   const ValueId indices = node.operand(1);
   const ValueId g = node.gradient();
   const auto gathered = [&](ValueId x) { return b.gather(x, indices, {scatter.negative}); };
+  if (scatter.op == ScatterOp::Mul) {  // zeros are counted, and never divided by
+    const auto scattered = [&](ValueId x, ValueId updates, ScatterOp op) {
+      return b.scatter(x, indices, updates, {op, scatter.negative});
+    };
+    const ValueId updates = node.operand(2);
+    const ValueId is_zero = b.equal(updates, b.full_like(updates, 0));
+    const ValueId zero = b.cast(is_zero, DType::I32);
+    const ValueId nonzero = b.where(is_zero, b.full_like(updates, 1), updates);
+    const ValueId zeros = scattered(b.full({DType::I32, b.shape(g)}, 0), zero, ScatterOp::Add);
+    const ValueId product = scattered(node.operand(0), nonzero, ScatterOp::Mul);
+    const ValueId others = b.where(b.equal(gathered(zeros), zero),
+                                   b.div(gathered(product), nonzero), b.full_like(updates, 0));
+    node.give(0, scattered(g, updates, ScatterOp::Mul));
+    node.give(2, b.mul(gathered(g), others));
+    return;
+  }
   if (scatter.op == ScatterOp::Max || scatter.op == ScatterOp::Min) {  // equal extremes share it
     const auto chosen = [&](int operand, ValueId extremes) {
       return b.cast(b.equal(node.operand(operand), extremes), DType::F32);

@@ -1,7 +1,9 @@
 // Keeps the list in docs/ops.md the same as the table of ops.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <set>
 #include <string>
 
 #include "graph/ops/registry.h"
@@ -15,15 +17,22 @@ constexpr const char* kManual = "docs/ops.md";
 constexpr std::string_view kMarker =
     "<!-- Generated from the table: IPUSIM_REWRITE_DOCS=1 build/tests/graph_tests -->\n";
 
+/// The first sentence, and the rest.
+std::pair<std::string_view, std::string_view> split_limits(std::string_view limits) {
+  const std::string_view types = limits.substr(0, limits.find('.'));
+  return {types, limits.substr(std::min(types.size() + 2, limits.size()))};
+}
+
 std::string reference_for(const Domain& domain) {
   std::string text = fmt::format("\n## {}, opset {}", domain.name.empty() ? "ai.onnx" : domain.name,
                                  domain.oldest_opset);
   if (domain.newest_opset > domain.oldest_opset) text += fmt::format(" to {}", domain.newest_opset);
-  text += "\n\n| Op | Inputs that fix shapes | Types and limits |\n| --- | --- | --- |\n";
+  text += "\n\n| Op | Types | Inputs that fix shapes | Notes |\n| --- | --- | --- | --- |\n";
   for (const OpDefinition& op : all_ops()) {
     if (op.domain != &domain) continue;
-    text +=
-        fmt::format("| {} | {} | {} |\n", op.type, fmt::join(op.shape_operands, ", "), op.limits);
+    const auto [types, notes] = split_limits(op.limits);
+    text += fmt::format("| {} | {} | {} | {} |\n", op.type, types,
+                        fmt::join(op.shape_operands, ", "), notes);
   }
   return text;
 }
@@ -40,10 +49,11 @@ TEST_CASE("The manual's list of ops is current") {
   CHECK(is_current);
 }
 
-TEST_CASE("Every op states its types and limits") {
+TEST_CASE("Every op states its types in the manual's words") {
+  const std::set<std::string_view> known{"Any type", "Bool", "Floats", "Floats and integers"};
   for (const OpDefinition& op : all_ops()) {
     INFO(op.type);
-    CHECK_FALSE(op.limits.empty());
+    CHECK(known.contains(split_limits(op.limits).first));
   }
 }
 

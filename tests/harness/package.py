@@ -37,7 +37,8 @@ def stderr_into(file):
 def compile_case(case, env=None, tiles=4, **settings):
     """Compiles for the case's inputs, as `ipusim run` does. Returns the program and its log."""
     declared = ipusim.model_inputs(case.model)
-    constants = {name: x for name, x in case.inputs.items() if declared[name].fixes_shape}
+    run_time = {name for name, each in declared.items() if not each.fixes_shape}
+    constants = {name: x for name, x in case.inputs.items() if name not in run_time}
     shapes = {name: x.shape for name, x in case.inputs.items() if name not in constants}
     with tempfile.TemporaryFile() as log, stderr_into(log), mock.patch.dict(os.environ, env or {}):
         program = ipusim.compile(

@@ -154,7 +154,10 @@ def test_pow_is_accurate_for_large_results(rng):
 
 @pytest.mark.parametrize("exponent", [0, 1, 2, 3, -1, -2, 0.5, -0.5, 1.5])
 def test_constant_exponents(exponent):
-    assert_accurate("Pow", np.power, 3, SPECIAL, Const(np.full(1, exponent, np.float32)))
+    def c_pow(x, y):  # for a lone exponent of 0.5, NumPy takes a square root, and loses -inf
+        return np.power(x, np.full_like(x, y))
+
+    assert_accurate("Pow", c_pow, 3, SPECIAL, Const(np.full(1, exponent, np.float32)))
 
 
 @pytest.mark.parametrize("exponent_type", [np.int32, np.float32])
@@ -237,6 +240,6 @@ def test_bad_operands_are_refused():
     refused(op("And", n, n), "bools")
     refused(op("Where", n, x, x), "condition")
     refused(op("Sum", x, x.astype(np.float16)), "one type")
-    refused(op("Clip", x, x), "one number")
+    refused(op("Clip", x, x), "one value")
     refused(op("Gelu", x, approximate="fast"), "fast")
     refused(op("Scale", n, scale=0.5), "whole")

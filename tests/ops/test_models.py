@@ -93,7 +93,7 @@ def test_one_error_lists_every_unsupported_op():
 
 def test_unknown_attributes_and_opsets():
     refused(op("Relu", X, alpha=0.5), "the_node", "alpha")
-    refused(op("Relu", X, __ipu_number=1), "the_node", "__ipu_number")
+    refused(op("Relu", X, __ipu_number=1), "the_node", "IPU 1")
     refused(op("Flatten", X, axis=1.0), "the_node", "axis", "integer")
     refused(op("Relu", X, opset=5), "opset 5")
     refused(op("Relu", X, opset=999), "opset 999")

@@ -321,15 +321,17 @@ def test_gather_adds_up_repeats(rng):
     check(rng, case, lambda x, indices: x[:, indices], exact=True)
 
 
-@pytest.mark.parametrize("reduction", ["none", "add", "max", "min"])
+@pytest.mark.parametrize("reduction", ["none", "add", "mul", "max", "min"])
 def test_scatter(rng, reduction):
     rows = [rng.choice(5, 4, replace=reduction != "none") for _ in range(3)]
     operands = [any_values(rng, (3, 5), F32), np.array(rows), any_values(rng, (3, 4), F32)]
+    if reduction == "mul":  # one zero among the factors, and two
+        operands[1][:2], operands[2][0, 0], operands[2][1, :2] = [1, 1, 1, 3], 0, 0
 
     def function(x, indices, updates):
         if reduction == "none":
             return x.scatter(1, indices, updates)
-        kind = {"add": "sum", "max": "amax", "min": "amin"}[reduction]
+        kind = {"add": "sum", "mul": "prod", "max": "amax", "min": "amin"}[reduction]
         return x.scatter_reduce(1, indices, updates, kind)
 
     check(rng, op("ScatterElements", *operands, axis=1, reduction=reduction), function)
