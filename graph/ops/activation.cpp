@@ -16,7 +16,8 @@ Expr leaky_relu(OpCall& node, Expr x) { return where(x > 0, x, x * node.real("al
 std::vector<ValueId> parametric_relu(OpCall& node, GraphBuilder& b) {
   const Expr x = number_input(node, b, 0);
   ValueId slope = typed_like(x, node.input(1)).id;
-  const bool per_channel = node.opset() < 7 && b.rank(slope) == 1 && b.rank(x.id) > 1;
+  const bool per_channel =
+      node.opset() < 7 && b.rank(x.id) > 1 && b.shape(slope) == Shape{x.shape()[1]};
   slope = per_channel ? b.broadcast_along(slope, 1, x.shape()) : b.broadcast(slope, x.shape());
   return {where(x > 0, x, x * x.with(slope)).id};
 }

@@ -148,7 +148,8 @@ std::vector<ValueId> nop(OpCall& node, GraphBuilder& b) { return {b.identity(nod
 constexpr std::string_view kSaturating =
     "Floats and integers. In f16 it saturates, even from infinity.";
 constexpr std::string_view kDividing = "Floats and integers. An integer divisor of 0 gives 0.";
-constexpr std::string_view kCasting = "Any type. Floats truncate and saturate to integers.";
+constexpr std::string_view kCasting =
+    "Any type. To integers, floats truncate, and saturate at 32 bits.";
 constexpr std::string_view kBools = "Bool.";
 
 }  // namespace

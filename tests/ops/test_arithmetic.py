@@ -197,6 +197,7 @@ def test_ops_with_several_inputs(rng):
     x, row, column = (any_values(rng, shape, np.float32) for shape in [(5, 7), 7, (5, 1)])
     check(side_by_side(["Sum", "Mean", "Min"], x=x, row=row, column=column), compare=assert_close)
     check(op("PRelu", x, row))
+    check(op("PRelu", x, np.float32([0.5]), opset=6), np.where(x > 0, x, x / 2))
     check(op("Clip", x, None, np.float32(0.5)))
     check(op("CastLike", x, np.zeros(1, np.float16)), x.astype(np.float16))
     check(op("ScaledAdd", x, row, scale0=2.0, scale1=0.25), 2 * x + row / 4)

@@ -78,7 +78,7 @@ def test_graphcore_views():
         (op("Split", X, axis=1, outputs=2, opset=13), "cannot split an axis of length 3"),
         (op("Slice", X, ints(0), ints(1), ints(0), ints(0)), "must not be 0"),
         (op("Slice", X, ints(0), ints(1, 2)), "ends has 2 values, but it needs 1"),
-        (op("Pad", X, ints(1, 1)), "must have 6 entries"),
+        (op("Pad", X, ints(1, 1)), "it needs 6"),
         (op("Pad", X, ints(0, 0, START, 0, 0, 0)), "must be from"),
         (op("Pad", X, ints(0, 0, 0, 0, 0, 0), mode="mirror"), "'mirror'"),
         (op("Pad", X[:0], ints(1, 0, 0, 0, 0, 0), mode="edge"), "no elements"),
