@@ -18,6 +18,7 @@ from ipusim._program import Program
 from ipusim._tensors import from_raw, named_to_raw, to_raw
 
 T = TypeVar("T")
+_ACCUMULATOR_PREFIX = "Accum___"
 
 RANDOM_SEED = "ipusim.random_seed"
 
@@ -71,6 +72,7 @@ class Device:
         # The machine has a lock too, but Ctrl-C can end the wait for this one.
         self._turn = threading.RLock()
         self._busy = False
+        self._stopped_early = False
         _devices.add(self)
 
     def run(
@@ -85,7 +87,16 @@ class Device:
         The device stays usable after any exception, KeyboardInterrupt included.
         """
         raw = {} if inputs is None else named_to_raw(inputs, "input")
-        outputs, record = self._use(lambda machine: machine.run(raw, max_cycles, entry_point))
+
+        def work(machine: _core.Device) -> Any:
+            if self._stopped_early:
+                self._clear_accumulators(machine)
+            self._stopped_early = True
+            finished = machine.run(raw, max_cycles, entry_point)
+            self._stopped_early = False
+            return finished
+
+        outputs, record = self._use(work)
         return Result({name: from_raw(tensor) for name, tensor in outputs}, record)
 
     def read_variable(self, name: str) -> NDArray[Any]:
@@ -117,6 +128,14 @@ class Device:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _clear_accumulators(self, machine: _core.Device) -> None:
+        """The gradients of a batch that never ended must not join the next one's."""
+        variables = self.program.variables
+        for name in (_ACCUMULATOR_PREFIX + weight for weight in variables):
+            if name in variables:
+                zeros = np.zeros(variables[name].shape, variables[name].dtype)
+                machine.write_variable(name, to_raw(zeros, f"variable '{name}'"))
 
     def _open_machine(self) -> _core.Device:
         machine = self._machine

@@ -36,13 +36,19 @@ def _schemas(version: int) -> dict[str, OpSchema]:
     }
 
 
+def _kind(attribute: OpSchema.Attribute) -> int:
+    """As AttributeProto numbers it. ONNX's type stubs lack the enum's value."""
+    kind: Any = attribute.type
+    return int(kind.value)
+
+
 def _default(schema: OpSchema, attribute: OpSchema.Attribute) -> Any:
     if attribute.required:
         return inspect.Parameter.empty
     if attribute.default_value.name:
         value = onnx.helper.get_attribute_value(attribute.default_value)
         return value.decode() if isinstance(value, bytes) else value
-    is_list = attribute.type.value in _LIST_KINDS and not schema.name.startswith("Reduce")
+    is_list = _kind(attribute) in _LIST_KINDS and not schema.name.startswith("Reduce")
     return [] if is_list else None
 
 
@@ -75,7 +81,7 @@ def _attributes(schema: OpSchema, values: dict[str, Any]) -> dict[str, Attribute
     attributes = {}
     for name, value in values.items():
         declared = schema.attributes[name]
-        kind = declared.type.value
+        kind = _kind(declared)
         if value is None and not declared.required:
             continue
         if kind == AttributeProto.GRAPH:

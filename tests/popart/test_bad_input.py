@@ -110,6 +110,18 @@ def test_an_optimizer_out_of_range_changes_nothing(specific):
     np.testing.assert_allclose(weight(made, "w"), W - 0.25 * np.sign(W), rtol=1e-5)
 
 
+def test_a_fault_leaves_no_gradients_for_the_next_run():
+    builder, y, _ = dot_product(W)
+    labels = builder.addInputTensor("INT32", [2], "labels")
+    loss = builder.aiGraphcore.nllloss([y, labels], inputIsLogProbability=True)
+    made = session(builder, [loss], loss, enableGradientAccumulation=True, accumulationFactor=2)
+    x = np.ones((2, 2, 3), np.float32)
+    with pytest.raises(popart.poplar_exception, match="the index 9 is out of range"):
+        run(made, {"x": x, labels: np.array([[0, 0], [0, 9]], np.int32)})
+    run(made, {"x": x, labels: np.ones((2, 2), np.int32)})
+    np.testing.assert_array_equal(weight(made, "w") - W, [[0, 0.125, 0]] * 2)
+
+
 def test_a_weight_among_the_inputs_is_pointed_out():
     builder, y, _ = dot_product(W)
     with pytest.warns(UserWarning, match="The weight w is ignored"):
