@@ -21,8 +21,16 @@ def ipuHardwareVersion() -> int:
 def chosen_chip(offline_version: int | None) -> tuple[str, int | None]:
     """A preset, and its tile count if that is not the preset's own."""
     version = _version() if offline_version is None else f"ipu{offline_version}"
+    return IPU_VERSIONS[version], _tiles()
+
+
+def _tiles() -> int | None:
+    if tiles := os.environ.get("POPTORCH_IPU_MODEL_TILES"):
+        if not tiles.isdecimal():
+            raise Error(f"POPTORCH_IPU_MODEL_TILES is {tiles!r}, but must be a number of tiles")
+        return int(tiles)
     is_small = _is_set("POPTORCH_SMALL_IPU_MODEL") and not _is_set("POPTORCH_IPU_MODEL")
-    return IPU_VERSIONS[version], _SMALL_MODEL_TILES if is_small else None
+    return _SMALL_MODEL_TILES if is_small else None
 
 
 def _version() -> str:
