@@ -30,8 +30,15 @@ TEST_CASE("Views of constants fold") {
   CHECK(value(b.transpose(rows, {1, 0})) == i64({3, 2}, {7, 7, 8, 8, 9, 9}));
   CHECK(value(b.slice(rows, {1, 1}, {1, 2})) == i64({1, 2}, {8, 9}));
   CHECK(value(b.reshape(rows, {6})) == i64({6}, {7, 8, 9, 7, 8, 9}));
-  CHECK_FALSE(value(b.reduce(prim::ReduceOp::Sum, x, {0})));
+  CHECK(value(b.reduce(prim::ReduceOp::Sum, x, {0})) == i64({3}, {5, 7, 9}));  // as shapes do
   CHECK_FALSE(value(b.add(x, b.input("x", b.type(x)))));
+}
+
+TEST_CASE("A reduction of constants that fixes no shape is left to the tiles") {
+  GraphBuilder b;
+  const ValueId x = b.constant(i64({2, 3}, {1, 2, 3, 4, 5, 6}));
+  b.output("y", b.reduce(prim::ReduceOp::Sum, x, {0}), DType::I64);
+  CHECK(std::ranges::any_of(simplify(b.graph()).nodes, &Node::is<prim::Reduce>));
 }
 
 TEST_CASE("Folding has the tile's numerics") {

@@ -93,7 +93,7 @@ TEST_CASE("words circle a ring of chips, alike on both engines and any number of
       delay 10 * TILE
       sync external
       ld32 $m1, $m0, $m15, 1; st32 $m1, $m0, $m15, 0
-      sub $m3, $m3, 1; brnz $m3, again
+      add $m3, $m3, -1; brnz $m3, again
       exitz $m15
     .interleaved
       id: .zero 4
