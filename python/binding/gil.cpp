@@ -31,11 +31,10 @@ struct Absence {
 thread_local Absence absence;
 std::atomic<int> threads_at_work = 0;
 std::atomic<bool> interpreter_ended = false;
+/// Asked for once: any Python code can end a daemon thread at shutdown, with C++ on its stack.
+unsigned long main_thread = 0;
 
-bool is_main_thread() {
-  const nb::object main = nb::module_::import_("threading").attr("main_thread")();
-  return nb::cast<unsigned long>(main.attr("ident")) == PyThread_get_thread_ident();
-}
+bool is_main_thread() { return main_thread == PyThread_get_thread_ident(); }
 
 /// Before 3.14, Python ends a daemon thread that asks for the GIL during shutdown by unwinding its
 /// stack, which aborts in C++. Such a thread sleeps here instead, until the process is gone.
@@ -77,7 +76,12 @@ void check_for_interrupt() {
 }
 
 void stop_work_at_exit() {
-  pthread_atfork(nullptr, nullptr, [] { threads_at_work = 0; });
+  main_thread = nb::cast<unsigned long>(
+      nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  pthread_atfork(nullptr, nullptr, [] {
+    threads_at_work = 0;
+    main_thread = PyThread_get_thread_ident();
+  });
   Py_AtExit([] {
     interpreter_ended = true;
     while (threads_at_work > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));

@@ -161,6 +161,7 @@ def test_interpreter_exits_while_daemon_threads_work(script):
             while True:
                 ipusim.Device(program).run()
 
+        sys.setswitchinterval(1e-6)  # so that the end finds threads at any point
         spin_in_a_thread(device)
         for _ in range(3):
             threading.Thread(target=churn, daemon=True).start()
