@@ -19,7 +19,7 @@ from poptorch.errors import Error
 from poptorch.options import Options
 
 # When a device last changed each weight. That tells the other wrappers of a module to fetch it.
-_changed_at: Any = WeakTensorKeyDictionary()  # type: ignore[no-untyped-call]
+_changed_at: Any = WeakTensorKeyDictionary()
 _clock = itertools.count(1)
 
 
@@ -34,7 +34,7 @@ class _TrainingOutput(torch.Tensor):
             "trainingModel has already done the backward pass and the update"
         )
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return repr(self.detach())
 
     def __format__(self, format_spec: str) -> str:

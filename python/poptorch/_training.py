@@ -52,6 +52,8 @@ _STATES = {
     "adagrad": {"Accl1": "sum"},
     "adadelta": {"Accl1": "square_avg", "Accl2": "acc_delta"},
 }
+# By the number of PopART's RecomputationType.
+_RECOMPUTATIONS: tuple[ipusim.Recomputation, ...] = ("marked", "balanced", "norms", "stages", "all")
 _STEP = "Step___"
 
 
@@ -121,6 +123,9 @@ def describe_training(
     }
     decouples = isinstance(optimizer, torch.optim.AdamW | optim.LAMB)
     reduction = options.Training.accumulation_and_replication_reduction_type
+    recomputation = options._Popart.options.get("autoRecomputation", 0)
+    if recomputation not in range(len(_RECOMPUTATIONS)):
+        raise Error(f"autoRecomputation is {recomputation!r}, not a popart.RecomputationType")
     return ipusim.Training(
         loss,
         kind,
@@ -130,6 +135,7 @@ def describe_training(
         decoupled_weight_decay=_common(optimizer, "decoupled_weight_decay", decouples),
         accumulation_factor=options.Training.gradient_accumulation,
         mean_accumulation=reduction == ReductionType.Mean,
+        recomputation=_RECOMPUTATIONS[recomputation],
     )
 
 

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import torch
 
@@ -71,11 +71,22 @@ class PoplarExecutor:
         arguments = self._prepare(args, kwargs)
         self._is_attached = True
         results = self._compiled().run(arguments)
+        if self._optimizer is not None:
+            # Or a learning rate's scheduler warns that the optimizer has made no step.
+            vars(self._optimizer)["_opt_called"] = True
         if self.options.log_cycle_count:
             logger.info("Total number of IPU cycles: %d", self.cycleCount())
         return results
 
     forward = __call__
+
+    def train(self, mode: bool = True) -> Self:
+        """Sets the module's flag, which counts when it is next compiled."""
+        self.model.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         self._prepare(args, kwargs)

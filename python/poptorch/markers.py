@@ -149,7 +149,7 @@ class NameScope:
 
 
 # Existing programs call these through torch.ops.poptorch.
-_library = torch.library.Library("poptorch", "DEF")  # type: ignore[no-untyped-call]
+_library = torch.library.Library("poptorch", "DEF")
 _library.define("push_name_scope(str name) -> ()")
 _library.define("pop_name_scope() -> ()")
 _library.impl("push_name_scope", _push_name_scope, "CompositeExplicitAutograd")

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from poptorch.errors import Error
+from poptorch.logs import log_ignored
 
 
 class Optimizer(torch.optim.Optimizer):
@@ -79,6 +80,8 @@ class SGD(Optimizer, torch.optim.SGD):
         )
         self._add_group_setting("velocity_scaling", velocity_scaling or 1.0)
         self.use_combined_accum = bool(use_combined_accum)
+        if use_combined_accum:
+            log_ignored("use_combined_accum")
 
 
 class Adam(Optimizer, torch.optim.Adam):

@@ -15,9 +15,14 @@ from poptorch.logs import log_ignored
 from poptorch.strategies import PipelinedExecution
 
 # What `_Popart.set` takes: these, ...
-_POPART_OPTIONS = ("convolutionOptions", "engineOptions", "partialsTypeMatMuls")
+_POPART_OPTIONS = (
+    "autoRecomputation",
+    "convolutionOptions",
+    "engineOptions",
+    "partialsTypeMatMuls",
+)
 # ... these if they are 0 or False, ...
-_POPART_ONLY_OFF = ("autoRecomputation", "enableFloatingPointChecks", "numIOTiles")
+_POPART_ONLY_OFF = ("enableFloatingPointChecks", "numIOTiles")
 # ... and these, which steer parts of PopART that have no counterpart here.
 _POPART_IGNORED = (
     "cachePath",
@@ -151,12 +156,28 @@ class _Popart(_Group):
     setPatterns = _ignored("setPatterns")
 
 
+class _Distributed(_Group):
+    """One process drives all the IPUs."""
+
+    numProcesses = 1
+    processId = 0
+
+    def disable(self) -> Self:
+        return self
+
+    def configureProcessId(self, process_id: int, num_processes: int) -> Self:
+        if (process_id, num_processes) != (0, 1):
+            raise Error("configureProcessId is not supported. Use replicationFactor in one process")
+        return self
+
+
 class Options(_Group):
     """Setters return the object, so they chain. A model or a DataLoader freezes its options."""
 
     def __init__(self) -> None:
         self.Training = _Training()
         self.Precision = _Precision()
+        self.Distributed = _Distributed()
         self._Popart = _Popart()
         self.device_iterations = 1
         self.replication_factor = 1

@@ -90,7 +90,10 @@ def _random_integers(c: Call, *args: Any) -> str:
     return g.convert(drawn, torch.int64, c.dtype)
 
 
-lowers("randint.default", "randint_like.default")(lambda c, *args: _random_integers(c, 0, *args))
+rewrites("random.from")(lambda x, low, high, _: torch.randint_like(x, low, high))
+lowers("randint.default", "randint_like.default", "random.to")(
+    lambda c, *args: _random_integers(c, 0, *args)
+)
 
 
 @rewrites("randperm.default")

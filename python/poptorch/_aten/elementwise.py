@@ -211,3 +211,9 @@ def _in_float32(formula: Callable[[torch.Tensor], torch.Tensor]) -> Callable[...
 
 for _name, _formula in _FORMULAS.items():
     rewrites(_name)(_in_float32(_formula))
+
+rewrites("fmax")(lambda a, b: torch.where((a > b) | b.isnan(), a, b))
+rewrites("fmin")(lambda a, b: torch.where((a < b) | b.isnan(), a, b))
+rewrites("signbit")(lambda x: (x < 0) | (x.float().reciprocal() < 0))
+rewrites("__lshift__", "bitwise_left_shift")(lambda x, bits: x * 2**bits)
+rewrites("__rshift__", "bitwise_right_shift")(lambda x, bits: x // 2**bits)

@@ -72,7 +72,7 @@ def _scatter(
     return g.reshape(result, c.shape)
 
 
-lowers("scatter_add")(lambda *args: _scatter(*args, how="add"))
+lowers("scatter_add")(lambda c, x, dim, at, source: _scatter(c, x, dim, at, source, "add"))
 lowers("scatter_reduce")(lambda c, x, dim, at, source, how, _: _scatter(c, x, dim, at, source, how))
 
 
@@ -176,3 +176,10 @@ def _put_by_mask(
     mask = mask.bool().reshape(*mask.shape, *[1] * (x.dim() - len(leading) - mask.dim()))
     value = values.reshape(()).to(x.dtype)
     return torch.where(mask, x + value if adds else value, x)
+
+
+@rewrites("masked_scatter")
+def _masked_scatter(x: torch.Tensor, mask: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
+    x, mask = torch.broadcast_tensors(x, mask)
+    ranks = (mask.flatten().cumsum(0) - 1).clamp(min=0)
+    return torch.where(mask, source.flatten()[ranks].view(x.shape), x)

@@ -122,15 +122,32 @@ def _adaptive_average_pool(x: torch.Tensor, sizes: Ints) -> torch.Tensor:
         if length % size == 0:
             x = x.unflatten(axis, (size, length // size)).mean(axis + 1)
             continue
-        bounds = [(i * length // size, -(-(i + 1) * length // size)) for i in range(size)]
-        x = torch.stack([x.narrow(axis, a, b - a).mean(axis) for a, b in bounds], axis)
+        x = torch.stack([x.narrow(axis, *w).mean(axis) for w in _windows(length, size)], axis)
     return x
+
+
+def _adaptive_max_pool(x: torch.Tensor, sizes: Ints) -> tuple[torch.Tensor, torch.Tensor]:
+    """From the last axis back, so that the first of equal maxima wins."""
+    field = x.shape[-len(sizes) :]
+    indices = torch.arange(math.prod(field)).view(field).expand(x.shape)
+    for axis in range(-1, -len(sizes) - 1, -1):
+        windows = _windows(x.shape[axis], sizes[axis])
+        best = torch.cat([x.narrow(axis, *w).argmax(axis, True) + w[0] for w in windows], axis)
+        x, indices = x.gather(axis, best), indices.gather(axis, best)
+    return x, indices
+
+
+def _windows(length: int, count: int) -> list[tuple[int, int]]:
+    """The start and the length of each window of an adaptive pool."""
+    starts = [i * length // count for i in range(count)]
+    return [(start, -(-(i + 1) * length // count) - start) for i, start in enumerate(starts)]
 
 
 for _rank in (2, 3):
     lowers(f"max_pool{_rank}d_with_indices")(lambda *args, rank=_rank: _max_pool(rank, *args))
     lowers(f"avg_pool{_rank}d")(lambda *args, rank=_rank: _average_pool(rank, *args))
     rewrites(f"_adaptive_avg_pool{_rank}d")(_adaptive_average_pool)
+    rewrites(f"adaptive_max_pool{_rank}d")(_adaptive_max_pool)
 
 
 def _or_filled(c: Call, given: Value | None, shape: Ints, number: float) -> str:

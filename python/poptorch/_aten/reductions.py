@@ -53,6 +53,10 @@ def _norm(x: torch.Tensor, order: float, dims: Any, keep: bool, dtype: torch.dty
     return squares.masked_fill(is_zero, 1).sqrt().masked_fill(is_zero, 0).to(dtype or x.dtype)
 
 
+rewrites("hypot")(lambda a, b: torch.stack(torch.broadcast_tensors(a, b)).norm(dim=0))
+rewrites("_cdist_forward")(lambda a, b, p, _: (a.unsqueeze(-2) - b.unsqueeze(-3)).norm(p, -1))
+
+
 @rewrites("var_mean.correction")
 def _variance_and_mean(x: torch.Tensor, dims: Any, correction: float | None, keep: bool) -> Any:
     axes = _axes(dims, x.dim())

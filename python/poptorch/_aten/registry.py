@@ -98,10 +98,14 @@ def decomposition_of(func: OpOverload) -> Function | None:
 def functional_form(func: OpOverload) -> Function | None:
     """Of an in-place op, or one with `out=`."""
     name = short_name(func)
+    if not func._schema.is_mutable:
+        return None
     if name.startswith("__i"):
         name = "__" + name.removeprefix("__i")
     elif name.endswith("_"):
         name = "normal_functional" if name == "normal_" else name[:-1]
+    elif not any(argument.is_out for argument in func._schema.arguments):
+        return None
     return getattr(torch.ops.aten, name, None)
 
 

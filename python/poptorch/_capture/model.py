@@ -73,6 +73,8 @@ def capture(
         printed = [(title, output(value)) for title, value in recorder.printed]
         updates = _updates(recorder)
         loss = _final_loss(recorder) if training else None
+        if not outputs:  # the compiler wants one
+            output(Value(g.constant(0, torch.int32), torch.int32, ()))
 
     anchors = [
         anchor.long_name.rpartition("___")[2] for anchor in options.anchored_tensors.values()

@@ -69,6 +69,11 @@ class Recorder(TorchDispatchMode):
         self._aliases: dict[int, tuple[torch.Tensor, Alias]] = {}
         self._ops: list[OpOverload] = []
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Otherwise PyTorch imports its whole compiler, to keep it out of this mode."""
+        return False
+
     @contextmanager
     def recording(self) -> Iterator[None]:
         if current():
@@ -149,7 +154,7 @@ class Recorder(TorchDispatchMode):
         if not _aten.is_composite(func):
             if func.is_view and func.namespace == "aten":
                 return self._view(func, args, kwargs)
-            if func._schema.is_mutable:
+            if _aten.functional_form(func):
                 return self._mutate(func, args, kwargs)
         decomposition = _aten.decomposition_of(func)
         if decomposition and self._ops.count(func) <= _MAX_SELF_CALLS:
@@ -249,10 +254,11 @@ class Recorder(TorchDispatchMode):
             raise self._unsupported(func)
         parent = self.alias(source)
 
-        def on_host(tensor: torch.Tensor) -> torch.Tensor:
+        def same_op(tensor: torch.Tensor) -> torch.Tensor:
             viewed: torch.Tensor = func(tensor, *args[1:], **kwargs)
             return viewed
 
+        on_host: Callable[[torch.Tensor], torch.Tensor] = same_op
         if func is aten.as_strided.default:
             parent = parent.storage
             on_host = _aten.strided_view(parent.strides, result)
@@ -310,7 +316,7 @@ class Recorder(TorchDispatchMode):
         """A real tensor is a weight if the module has it or it wants a gradient, or a constant."""
         if isinstance(tensor, FakeTensor):
             raise Error("This tensor was left over from compiling a model, and has no value")
-        if id(tensor) in self._weight_names or isinstance(tensor, torch.nn.Parameter):
+        if id(tensor) in self._weight_names or (tensor.requires_grad and tensor.is_leaf):
             name = self._weight_names.get(id(tensor)) or self.g.unique("parameter")
             self.weights[name] = Weight(tensor, Storage(tensor, name, 0))
             return self.weights[name].storage

@@ -63,11 +63,13 @@ class _Calls(TorchFunctionMode):
 
 @contextmanager
 def tracing(model: torch.nn.Module, recorder: Recorder) -> Iterator[None]:
+    # Buffers that were made in inference mode can only be changed in it.
+    needs_inference_mode = not recorder.training and any(map(torch.is_inference, model.buffers()))
     with ExitStack() as stack:
         stack.enter_context(_without_leftovers(model))
         stack.enter_context(_following_modules(model, recorder))
         stack.enter_context(_without_cpu_kernels())
-        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.inference_mode(needs_inference_mode))
         stack.enter_context(torch.set_grad_enabled(recorder.training))
         stack.enter_context(_Calls(recorder))
         stack.enter_context(recorder.recording())
