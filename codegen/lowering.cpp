@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "codegen/layout/chunks.h"
 #include "codegen/layout/host_mapping.h"
 #include "codegen/layout/views.h"
 #include "support/arithmetic.h"
@@ -144,7 +145,24 @@ Layout Lowering::default_layout(const Shape& shape) const {
 }
 
 Layout Lowering::dense_layout(const DistributedTensor& tensor) const {
-  return is_stored(tensor) ? layout_like(program_, tensor) : default_layout(tensor.shape);
+  if (is_stored(tensor)) return layout_like(program_, tensor);
+  // Keeping a blocked dimension innermost saves transposing.
+  const Shape& shape = tensor.shape;
+  const auto stored = std::ranges::find_if(
+      tensor.pieces, [](const Piece& piece) { return piece.variable != kNoVariable; });
+  if (stored == tensor.pieces.end()) return default_layout(shape);
+  const auto inner = std::ranges::find_if(stored->axes, [&](const Axis& axis) {
+    return axis.stride == 1 && axis.count % 4 == 0 && shape[axis.dim] % axis.count == 0;
+  });
+  if (inner == stored->axes.end() || inner->dim + 1 == std::ssize(shape))
+    return default_layout(shape);
+  const int64_t bytes = element_count(shape) * device_size_of(tensor.dtype);
+  const std::vector<Piece> shares =
+      split(blocked_box(shape, inner->dim, inner->count), chunk_count(bytes, target().tiles));
+  const std::vector<int32_t> tiles = emptiest_tiles(std::ssize(shares));
+  Layout layout;
+  for (size_t i = 0; i < shares.size(); ++i) layout.push_back({tiles[i], {densified(shares[i])}});
+  return layout;
 }
 
 void Lowering::define(ValueId value, DistributedTensor tensor) {

@@ -94,11 +94,11 @@ void emit_supervisor(CodeletBuilder& b, const AmpVariant& variant, const Entries
 }
 
 /// Workers keep their registers from one launch to the next. After the setup, m13 is the window.
-void emit_workers(CodeletBuilder& b, const AmpVariant& variant, int workers,
+void emit_workers(CodeletBuilder& b, const AmpVariant& variant, AmpStart start, int workers,
                   const Entries& entries) {
   const AmpInstruction& form = *variant.form;
-  const AmpPipeline first(variant, workers, true);
-  const AmpPipeline later(variant, workers, false);
+  const AmpPipeline first(variant, workers, start);
+  const AmpPipeline later(variant, workers, AmpStart::Partials);
   const int set_bytes = form.outputs * device_size_of(form.partials);
 
   b.bind(entries.setup);
@@ -131,9 +131,11 @@ void emit_workers(CodeletBuilder& b, const AmpVariant& variant, int workers,
   b.emit("add", partials, partials, step);
   b.emit("sub", step, step_sum, step);
   b.emit("add", source_ahead, partials, later.source_lead());
-  b.emit("add", scratch, initial, first.source_lead());
-  first.emit(b, {input, input_ahead, initial, scratch, partials, first_strides, trips, packed});
-  b.exit();
+  if (start != AmpStart::Partials) {
+    b.emit("add", scratch, initial, first.source_lead());
+    first.emit(b, {input, input_ahead, initial, scratch, partials, first_strides, trips, packed});
+    b.exit();
+  }
 
   b.bind(entries.later_window);
   b.emit("brneg", trips, idle);
@@ -142,11 +144,11 @@ void emit_workers(CodeletBuilder& b, const AmpVariant& variant, int workers,
   b.exit();
 }
 
-Codelet build(const AmpVariant& variant, int workers) {
+Codelet build(const AmpVariant& variant, AmpStart start, int workers) {
   CodeletBuilder b;
   const Entries entries{b.label(), b.label(), b.label()};
   emit_supervisor(b, variant, entries);
-  emit_workers(b, variant, workers, entries);
+  emit_workers(b, variant, start, workers, entries);
   return b.finish(Codelet::Kind::Supervisor);
 }
 
@@ -178,9 +180,10 @@ int64_t amp_max_pixels(const Target& target) { return int64_t{target.max_repeat}
 Vertex amp_vertex(Program& program, const AmpVariant& variant, const AmpWork& work) {
   const AmpInstruction& form = *variant.form;
   const int workers = program.target.workers;
-  const std::string name =
-      fmt::format("{}_{}to{}{}", form.mnemonic, variant.input_block, variant.output_block,
-                  variant.wide_weight_loads ? "_ld128" : "");
+  constexpr std::array kStarts{"", "_from_zeros", "_from_partials"};
+  const std::string name = fmt::format(
+      "{}_{}to{}{}{}", form.mnemonic, variant.input_block, variant.output_block,
+      variant.wide_weight_loads ? "_ld128" : "", kStarts[static_cast<size_t>(work.start)]);
   const int64_t size = device_size_of(form.operands);
   const int64_t set_bytes = int64_t{form.outputs} * device_size_of(form.partials);
   const int64_t block_bytes = work.pixels * variant.output_block * device_size_of(form.partials);
@@ -189,7 +192,7 @@ Vertex amp_vertex(Program& program, const AmpVariant& variant, const AmpWork& wo
 
   // Workers step before each set, so they start one step back.
   Vertex vertex{program.tile_of(work.partials),
-                &program.codelets.get(name, [&] { return build(variant, workers); }),
+                &program.codelets.get(name, [&] { return build(variant, work.start, workers); }),
                 {work.input, work.group_stride * size, work.weights, work.initial + -set_bytes,
                  work.partials + -step, step, step + (shares_blocks ? set_bytes : step),
                  work.groups - 1, work.output_sets - 1, std::ssize(work.windows) - 1,
@@ -207,7 +210,8 @@ Vertex amp_vertex(Program& program, const AmpVariant& variant, const AmpWork& wo
 
 AmpTiming::AmpTiming(const Target& target, const AmpVariant& variant)
     : workers_(target.workers), phases_(variant.form->phases) {
-  const int64_t slots = 2 + AmpPipeline(variant, target.workers, false).overhead_slots();
+  const int64_t slots =
+      2 + AmpPipeline(variant, target.workers, AmpStart::Partials).overhead_slots();
   const int64_t loads =
       variant.form->outputs * kWeightWordsPerUnit / (variant.wide_weight_loads ? 2 : 1);
   block_cycles_ = slots * workers_ + loads + int64_t{3} * target.supervisor_latency;

@@ -32,6 +32,9 @@ struct AmpVariant {
   bool wide_weight_loads = false;  ///< 128 bits at a time, from the interleaved region
 };
 
+/// What the first window's products are added to.
+enum class AmpStart : uint8_t { Initial, Zeros, Partials };
+
 /// For each group, each set of outputs and each window: loads the next block of weights, and adds
 /// its product with `pixels` pixels of input, starting at the window, to the partials.
 struct AmpWork {
@@ -46,6 +49,7 @@ struct AmpWork {
   int64_t groups = 1;
   int64_t output_sets = 1;
   int64_t pixels = 1;
+  AmpStart start = AmpStart::Initial;
 };
 
 /// The pipeline reads this many pixels past the last, and drops them.

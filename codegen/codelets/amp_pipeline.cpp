@@ -21,8 +21,9 @@ struct AmpPipeline::Buffers {
   Operand result(int word) const { return word % 2 == 0 ? results.low() : results.high(); }
 };
 
-AmpPipeline::AmpPipeline(const AmpVariant& variant, int workers, bool from_initial)
+AmpPipeline::AmpPipeline(const AmpVariant& variant, int workers, AmpStart start)
     : form_(*variant.form),
+      adds_to_zeros_(start == AmpStart::Zeros),
       words_(words_of(form_.outputs, form_.partials)),
       issues_per_input_(form_.phases / kInputWords),
       issues_per_partial_(form_.phases / words_),
@@ -30,7 +31,7 @@ AmpPipeline::AmpPipeline(const AmpVariant& variant, int workers, bool from_initi
       input_is_p0_(issues_per_input_ < issues_per_partial_),
       input_step_(workers * words_of(variant.input_block, form_.operands)),
       result_step_(workers * words_of(variant.output_block, form_.partials)),
-      source_step_(from_initial ? 0 : result_step_) {
+      source_step_(start == AmpStart::Partials ? result_step_ : 0) {
   for (int slot = -1; slot < first_storing_slot(); ++slot) {
     const Traffic words = traffic(slot);
     if ((words.source == kNone) != (words.input == kNone)) packing_slot_ = slot + 1;
@@ -61,10 +62,11 @@ Operation AmpPipeline::issue(int slot, const Buffers& buffers) const {
   const auto lane = [&](Operand pair) { return slot % 2 == 0 ? pair.low() : pair.high(); };
   const Operand inputs = slot < form_.phases ? kAuxZeroPair : buffers.input;
   const Operand result = buffers.result(slot / issues_per_partial_);
+  const Operand source = adds_to_zeros_ ? kAuxZeroPair : buffers.source;
   const bool half_words = form_.partials == DType::F16 && issues_per_partial_ == 2;
   return {form_.mnemonic,
           {half_words ? lane(result) : result, issues_per_input_ == 2 ? lane(inputs) : inputs,
-           half_words ? lane(buffers.source) : buffers.source, slot % form_.phases}};
+           half_words ? lane(source) : source, slot % form_.phases}};
 }
 
 Operation AmpPipeline::move(Traffic words, const Buffers& buffers, const Pointers& pointers) const {

@@ -24,8 +24,7 @@ class AmpPipeline {
     Operand packed;  ///< a scratch pair
   };
 
-  /// With `from_initial`, every pixel starts from the same partials.
-  AmpPipeline(const AmpVariant& variant, int workers, bool from_initial);
+  AmpPipeline(const AmpVariant& variant, int workers, AmpStart start);
 
   int input_lead() const { return 8 * input_offset(words_before(packing_slot_).input); }
   int source_lead() const { return 8 * source_offset(words_before(packing_slot_).source); }
@@ -58,6 +57,7 @@ class AmpPipeline {
   Operation move(Traffic words, const Buffers& buffers, const Pointers& pointers) const;
 
   const AmpInstruction& form_;
+  bool adds_to_zeros_;
   int words_;  ///< of partials in a round
   int issues_per_input_;
   int issues_per_partial_;

@@ -1,7 +1,10 @@
 // A convolution's gradients are convolutions of views, so they run on the AMP unit too.
+#include <numeric>
+
 #include "graph/conv_shape.h"
 #include "graph/shapes.h"
 #include "graph/training/rules.h"
+#include "support/arithmetic.h"
 
 namespace ipusim {
 namespace {
@@ -50,17 +53,97 @@ ValueId flip_field(GraphBuilder& b, ValueId x) {
   return b.slice(x, starts, shape, steps);
 }
 
+/// A stride puts gaps between the elements of dy. Rather than multiply those, the data gradient
+/// treats the positions within a stride, its phases, as more output channels of a shorter kernel.
+struct Phases {
+  int64_t period = 1;   ///< of the positions of dx; 1 if the gaps stay
+  int64_t spacing = 1;  ///< between the phases that a tap reaches
+  int64_t count = 1;    ///< of those
+  int64_t taps = 1;     ///< in each, after filling the kernel up with zeros
+};
+
+Phases phases_of(const GraphBuilder& b, const Conv& conv, size_t axis) {
+  const prim::ConvParams& params = conv.params;
+  const Shape& kernel = b.shape(conv.w);
+  const int64_t taps = kernel[axis + 2];
+  const int64_t dilation = taps == 1 ? 1 : params.dilations[axis];
+  // Any stride describes a lone result, and this one gives each tap a phase of its own.
+  const int64_t stride = b.shape(conv.dy)[axis + 2] == 1 ? taps * dilation : params.strides[axis];
+  const int64_t spacing = std::gcd(stride, dilation);
+  const bool is_depthwise = params.groups > 1 && kernel[0] == params.groups && kernel[1] == 1;
+  if (is_depthwise || params.input_dilations[axis] > 1 || spacing != std::min(stride, dilation)) {
+    return {.taps = taps};
+  }
+  return {stride, spacing, std::min(taps, stride / spacing), ceil_div(taps, stride / spacing)};
+}
+
+/// [groups * out, in, kernel...] to [groups * phases... * in, out, taps...]
+ValueId kernel_by_phases(GraphBuilder& b, const Conv& conv) {
+  const Shape shape = b.shape(conv.w);
+  const int64_t groups = conv.params.groups;
+  Shape filling(shape.size(), 0);
+  Shape factored{groups, shape[0] / groups, shape[1]};
+  Shape result{groups * shape[1], shape[0] / groups};
+  std::vector<int> order{0, 2, 1};
+  for (int axis = 0; axis + 2 < std::ssize(shape); ++axis) {
+    const Phases phases = phases_of(b, conv, axis);
+    filling[axis + 2] = phases.taps * phases.count - shape[axis + 2];
+    factored.insert(factored.end(), {phases.taps, phases.count});
+    order.insert(order.begin() + 1 + axis, 4 + 2 * axis);
+    order.push_back(3 + 2 * axis);
+    result[0] *= phases.count;
+    result.push_back(phases.taps);
+  }
+  const ValueId filled = b.pad(conv.w, Shape(shape.size(), 0), filling);
+  return b.reshape(b.transpose(b.reshape(filled, factored), order), result);
+}
+
 /// The flipped kernel slides over dy. Strides and input dilations change places.
 ConvOperands data_gradient(GraphBuilder& b, const Conv& conv) {
   prim::ConvParams params = conv.params;
   std::swap(params.strides, params.input_dilations);
   for (size_t axis = 0; axis < params.strides.size(); ++axis) {
     const Spans span = spans(b, conv, axis);
-    params.pad_lower[axis] = span.kernel - 1 - conv.params.pad_lower[axis];
-    params.pad_upper[axis] = span.input - span.output + conv.params.pad_lower[axis];
+    const Phases phases = phases_of(b, conv, axis);
+    const int64_t first = conv.params.pad_lower[axis];
+    int64_t outputs = span.output;
+    if (phases.period > 1 || b.shape(conv.dy)[axis + 2] == 1) {
+      params.input_dilations[axis] = 1;
+      params.dilations[axis] = phases.taps == 1 ? 1 : params.dilations[axis] / phases.spacing;
+      outputs = b.shape(conv.dy)[axis + 2];
+    }
+    params.pad_lower[axis] =
+        (phases.taps - 1) * params.dilations[axis] - floor_div(first, phases.period);
+    params.pad_upper[axis] = floor_div(first + span.input - 1, phases.period) + 1 - outputs;
   }
   params.options.pass = ConvPass::TrainingBackward;
-  return {conv.dy, flip_field(b, swap_within_groups(b, conv.w, params.groups)), {}, params};
+  return {conv.dy, flip_field(b, kernel_by_phases(b, conv)), {}, params};
+}
+
+/// From [batch, groups * phases... * in, field...] to the shape of x.
+ValueId interleave_phases(GraphBuilder& b, const Conv& conv, ValueId dx) {
+  const Shape shape = b.shape(conv.x);
+  const int axes = static_cast<int>(shape.size()) - 2;
+  Shape factored{shape[0], conv.params.groups, shape[1] / conv.params.groups};
+  std::vector<int> order{0, 1, 2 + axes};
+  Shape upper(3, 0);
+  Shape steps(3, 1);
+  Shape joined{shape[0], shape[1]};
+  Shape starts(2, 0);
+  for (int axis = 0; axis < axes; ++axis) {
+    const Phases phases = phases_of(b, conv, axis);
+    const int64_t length = b.shape(dx)[axis + 2];
+    const int64_t first = conv.params.pad_lower[axis];
+    factored.insert(factored.begin() + 2 + axis, phases.count);
+    factored.push_back(length);
+    order.insert(order.end(), {3 + axes + axis, 2 + axis});
+    upper.insert(upper.end(), {0, phases.period - dilated_size(phases.count, phases.spacing)});
+    steps.insert(steps.end(), {1, phases.spacing});
+    joined.push_back(length * phases.period);
+    starts.push_back(first - round_down(first, phases.period));
+  }
+  dx = b.pad(b.transpose(b.reshape(dx, factored), order), Shape(order.size(), 0), upper, steps);
+  return b.slice(b.reshape(dx, joined), starts, shape);
 }
 
 /// dy is the kernel, and the sum runs over the batch. Strides and dilations change places. The
@@ -114,23 +197,26 @@ void gradient_rule(const prim::Convolution& convolution, Backward& node) {
   const auto pass = [&](Operand role, std::string_view suffix, auto gradient_of) {
     node.label(suffix);
     std::vector<ConvOperands> backward;
-    std::vector<int> operands;
+    std::vector<const Conv*> owners;
     for (const Conv& conv : convs) {
       if ((role == Bias && !conv.params.has_bias) || !node.wants(conv.first_operand + role)) {
         continue;
       }
       backward.push_back(gradient_of(b, conv));
-      operands.push_back(conv.first_operand + role);
+      owners.push_back(&conv);
     }
     const std::vector<ValueId> results = b.convolutions(backward, convolution.options);
     for (size_t i = 0; i < results.size(); ++i) {
-      const ValueId gradient = role == Weights ? b.move_axis(results[i], 0, 1) : results[i];
-      node.give(operands[i], b.reshape(gradient, b.shape(node.operand(operands[i]))));
+      const int operand = owners[i]->first_operand + role;
+      ValueId gradient = results[i];
+      if (role == Weights) gradient = b.move_axis(gradient, 0, 1);
+      if (role == Data) gradient = interleave_phases(b, *owners[i], gradient);
+      node.give(operand, b.reshape(gradient, b.shape(node.operand(operand))));
     }
   };
   pass(Bias, "/grad/bias", bias_gradient);
-  pass(Weights, "/grad/weights", weight_gradient);
   pass(Data, "/grad/data", data_gradient);
+  pass(Weights, "/grad/weights", weight_gradient);
 }
 
 }  // namespace ipusim

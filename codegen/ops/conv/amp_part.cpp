@@ -2,45 +2,34 @@
 
 namespace ipusim {
 
-int64_t AmpPart::input_slack(const Target& target) const {
-  return amp_input_slack(target) * plan.amp.input_block;
-}
-
-Block AmpPart::input(const Target& target) const {
-  Block block{tile, shape_.input_pieces(origin)};
-  if (plan.method == ConvMethod::Sliding) {
-    block.slack = shape_.groups() * shape_.amp_input() + input_slack(target) - block.end_offset();
+Block AmpPart::operand(Side side, const Target& target) const {
+  Block block{tile, shape_.operand_pieces(side, origin)};
+  if (side == plan.streamed_side()) {
+    block.slack = shape_.groups() * shape_.elements(side) - block.end_offset() +
+                  amp_input_slack(target) * plan.amp.input_block;
   }
   return block;
 }
 
 int64_t AmpPart::partials_elements(const Target& target) const {
-  return shape_.groups() * shape_.outputs() * shape_.pixels() +
+  return initial_elements() * shape_.streamed_rows() +
          amp_partials_slack(target) * plan.amp.output_block;
-}
-
-void AmpPart::expand(PartBuffers& buffers, const PartSteps& steps) const {
-  const auto copy = [&](const PartGeometry::Expansion& expansion, int64_t slack, int32_t label) {
-    const Layout layout{{tile, {expansion.blocked}, slack}};
-    const std::vector<Address> addresses = allocate(steps.program, problem.operands, layout, label);
-    steps.copies.copy(expansion.matrix, layout, addresses);
-    return addresses[0];
-  };
-  buffers.input = copy(shape_.expand_input(buffers.input), input_slack(steps.program.target),
-                       steps.input_label);
-  buffers.weights = copy(shape_.expand_weights(buffers.weights), 0, steps.weights_label);
 }
 
 void AmpPart::add_work(PartBuffers buffers, const PartSteps& steps) const {
   Program& program = steps.program;
-  if (plan.method == ConvMethod::Expanded) expand(buffers, steps);
-  if (plan.amp.wide_weight_loads) program.variables[buffers.weights.variable].interleaved = true;
+  const Address streamed = plan.swapped ? buffers.weights : buffers.input;
+  const Address loaded = plan.swapped ? buffers.input : buffers.weights;
+  if (plan.amp.wide_weight_loads) program.variables[loaded.variable].interleaved = true;
   program.variables[buffers.partials.variable].interleaved = true;
-  program.keep_apart(buffers.input.variable, buffers.partials.variable);
+  program.keep_apart(streamed.variable, buffers.partials.variable);
+  const AmpStart start = !has_bias()    ? AmpStart::Zeros
+                         : plan.swapped ? AmpStart::Partials
+                                        : AmpStart::Initial;
   steps.vertices.vertices.push_back(amp_vertex(
       program, plan.amp,
-      {buffers.input, shape_.amp_input(), shape_.windows(), buffers.weights, buffers.initial,
-       buffers.partials, shape_.groups(), shape_.output_sets(), shape_.pixels()}));
+      {streamed, shape_.elements(plan.streamed_side()), shape_.windows(), loaded, buffers.initial,
+       buffers.partials, shape_.groups(), shape_.sets(), shape_.streamed_rows(), start}));
 }
 
 }  // namespace ipusim

@@ -10,16 +10,13 @@ class AmpPart : public ConvPart {
  public:
   using ConvPart::ConvPart;
 
-  Block input(const Target& target) const override;
-  Piece weights() const override { return shape_.weight_piece(origin); }
+  Block operand(Side side, const Target& target) const override;
+  int64_t initial_elements() const override { return shape_.groups() * shape_.loaded_rows(); }
   int64_t partials_elements(const Target& target) const override;
   std::vector<Piece> results() const override { return shape_.output_pieces(origin); }
   void add_work(PartBuffers buffers, const PartSteps& steps) const override;
 
  private:
-  int64_t input_slack(const Target& target) const;
-  void expand(PartBuffers& buffers, const PartSteps& steps) const;
-
   PartGeometry shape_{problem, plan, extents};
 };
 

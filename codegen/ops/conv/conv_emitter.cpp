@@ -1,7 +1,6 @@
 #include "codegen/ops/conv/conv_emitter.h"
 
 #include <algorithm>
-#include <array>
 
 #include "codegen/layout/views.h"
 #include "codegen/ops/conv/amp_part.h"
@@ -22,7 +21,7 @@ ConvEmitter::ConvEmitter(Lowering& lowering, const ConvProblem& problem, const C
       partials_label_(program_.add_label("partials")),
       result_label_(lowering.label(values.y)) {
   cut_into_parts();
-  operands_ = prepare_operands(lowering, problem, plan, values, distinct_weight_blocks());
+  operands_ = prepare_operands(lowering, values, parts_);
   const ConvDims& sizes = problem.sizes;
   output_ = {
       problem.result,
@@ -47,7 +46,7 @@ void ConvEmitter::cut_into_parts() {
       extents[loop] = (rest % split + 1) * grains / split * grain - origin[loop];
       rest /= split;
     }
-    const int32_t tile = plan_.tile_of(index);
+    const int32_t tile = plan_.tile_of(problem_, index);
     if (plan_.method == ConvMethod::Depthwise) {
       parts_.push_back(std::make_unique<DepthwisePart>(problem_, plan_, tile, origin, extents));
     } else {
@@ -56,70 +55,64 @@ void ConvEmitter::cut_into_parts() {
   }
 }
 
-Layout ConvEmitter::distinct_weight_blocks() const {
-  Layout blocks;
-  for (const auto& part : parts_) {
-    const int64_t* pixel = part->origin.data() + ConvProblem::kBatch;
-    if (std::all_of(pixel, pixel + 1 + problem_.field_axes(), [](int64_t at) { return at == 0; })) {
-      blocks.push_back({part->tile, {part->weights()}});
-    }
-  }
-  return blocks;
-}
-
-void ConvEmitter::fetch(int64_t wave, Redistribution& operands) {
+void ConvEmitter::stage(int64_t wave, Redistribution& moves) {
   wave_begin_ = std::min<size_t>(wave * plan_.tiles, parts_.size());
   wave_.resize(std::min<size_t>(plan_.tiles, parts_.size() - wave_begin_));
-  fetch_initial_sums(operands);
-  Layout inputs;
-  Layout weights;
-  for (size_t i = 0; i < wave_.size(); ++i) {
-    const ConvPart& part = *parts_[wave_begin_ + i];
-    inputs.push_back(part.input(program_.target));
-    weights.push_back({part.tile, {part.weights()}});
-  }
-  const std::vector<Address> input_addresses = operands.gather(operands_.x, inputs, input_label_);
-  std::vector<Address> weight_addresses;
-  // Weights that need banks of a certain kind get a buffer of their own.
-  if (plan_.method == ConvMethod::Depthwise || plan_.amp.wide_weight_loads) {
-    weight_addresses = allocate(program_, problem_.operands, weights, weights_label_);
-    operands.copy(operands_.w, weights, weight_addresses);
-  } else {
-    weight_addresses = operands.gather(operands_.w, weights, weights_label_);
-  }
-  for (size_t i = 0; i < wave_.size(); ++i) {
-    wave_[i].input = input_addresses[i];
-    wave_[i].weights = weight_addresses[i];
+  feeders_.clear();
+  if (wave_.empty()) return;
+  for (const Side side : kSides) {
+    feeders_
+        .emplace_back(program_, operands_.sides[side], side,
+                      ConvParts(parts_).subspan(wave_begin_, wave_.size()),
+                      side == kInputSide ? input_label_ : weights_label_)
+        .stage(moves);
   }
 }
 
-/// Of the parts that sum to the same results, the first starts from the bias and the rest from 0.
-void ConvEmitter::fetch_initial_sums(Redistribution& operands) {
+void ConvEmitter::expand(Redistribution& copies) {
+  for (Feeder& feeder : feeders_) feeder.expand(copies);
+}
+
+void ConvEmitter::fetch(Redistribution& moves) {
+  if (wave_.empty()) return;
+  fetch_initial_sums(moves);
+  const std::vector<Address> inputs = feeders_[kInputSide].fetch(moves);
+  const std::vector<Address> weights = feeders_[kWeightSide].fetch(moves);
+  for (size_t i = 0; i < wave_.size(); ++i) {
+    wave_[i].input = inputs[i];
+    wave_[i].weights = weights[i];
+  }
+}
+
+void ConvEmitter::fetch_initial_sums(Redistribution& moves) {
   const int64_t size = device_size_of(problem_.partials);
   const size_t outputs = problem_.out_channels();
-  const std::array sources{
-      operands_.bias, view::pad({problem_.partials, {0, 0}}, operands_.bias.shape, {0, 0}, {1, 1})};
-  std::array<Layout, 2> blocks;
-  std::array<std::vector<Address>, 2> addresses;
+  Layout blocks;
+  std::vector<Address> addresses;
   for (size_t i = 0; i < wave_.size(); ++i) {
     const ConvPart& part = *parts_[wave_begin_ + i];
+    const int64_t elements = part.initial_elements() + part.partials_elements(program_.target);
+    wave_[i].initial = program_.add_variable(part.tile, elements * size, partials_label_);
+    wave_[i].partials = wave_[i].initial + part.initial_elements() * size;
+    if (!part.has_bias() && plan_.method != ConvMethod::Depthwise) continue;
     const Piece channels = box({part.origin[ConvProblem::kGroups], part.origin[outputs]},
                                {part.extents[ConvProblem::kGroups], part.extents[outputs]});
-    const int64_t elements = channels.elements() + part.partials_elements(program_.target);
-    wave_[i].initial = program_.add_variable(part.tile, elements * size, partials_label_);
-    wave_[i].partials = wave_[i].initial + channels.elements() * size;
-    const size_t source = (wave_begin_ + i) % partials_.shape[0] == 0 ? 0 : 1;
-    blocks[source].push_back({part.tile, {channels}});
-    addresses[source].push_back(wave_[i].initial);
+    blocks.push_back({part.tile, plan_.swapped ? part.results() : std::vector{channels}});
+    addresses.push_back(plan_.swapped ? wave_[i].partials : wave_[i].initial);
   }
-  for (const size_t i : {0, 1}) operands.copy(sources[i], blocks[i], addresses[i]);
+  if (!plan_.swapped) return moves.copy(operands_.bias, blocks, addresses);
+  // The bias then differs from one streamed row to the next, so it fills the partials.
+  Shape shape(output_.shape.size(), 1);
+  std::ranges::copy(operands_.bias.shape, shape.begin() + kGroupDim);
+  moves.copy(view::broadcast(view::reshape(operands_.bias, shape), output_.shape), blocks,
+             addresses);
 }
 
-int64_t ConvEmitter::multiply(Redistribution& expansions, ComputeSet& set) {
+int64_t ConvEmitter::multiply(ComputeSet& set) {
   int64_t flops = 0;
   for (size_t i = 0; i < wave_.size(); ++i) {
     const ConvPart& part = *parts_[wave_begin_ + i];
-    part.add_work(wave_[i], {program_, expansions, set, input_label_, weights_label_});
+    part.add_work(wave_[i], {program_, set, input_label_, weights_label_});
     record_partials(wave_begin_ + i, wave_[i].partials);
     int64_t multiply_adds = 1;
     for (size_t loop = 0; loop < part.extents.size(); ++loop) {

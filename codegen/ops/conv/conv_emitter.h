@@ -10,23 +10,24 @@
 
 namespace ipusim {
 
-/// Carries out one convolution's plan. Each wave is `fetch`, `multiply` and `finish`; they add to
-/// steps that the caller emits, so that several convolutions can share them.
+/// Carries out one convolution's plan. Each wave calls the methods in order; they add to steps
+/// that the caller emits, so that several convolutions can share them.
 class ConvEmitter {
  public:
   ConvEmitter(Lowering& lowering, const ConvProblem& problem, const ConvPlan& plan,
               const ConvValues& values);
 
-  void fetch(int64_t wave, Redistribution& operands);
+  void stage(int64_t wave, Redistribution& moves);
+  void expand(Redistribution& copies);
+  void fetch(Redistribution& moves);
   /// Returns the flops of the vertices that it adds.
-  int64_t multiply(Redistribution& expansions, ComputeSet& set);
+  int64_t multiply(ComputeSet& set);
   /// Sums and rounds the results whose parts have all run. After the last wave, defines y.
   void finish();
 
  private:
   void cut_into_parts();
-  Layout distinct_weight_blocks() const;
-  void fetch_initial_sums(Redistribution& operands);
+  void fetch_initial_sums(Redistribution& moves);
   void record_partials(size_t index, Address start);
 
   Lowering& lowering_;
@@ -41,6 +42,7 @@ class ConvEmitter {
   std::vector<std::unique_ptr<ConvPart>> parts_;  ///< those of the same results are neighbours
   size_t wave_begin_ = 0;
   std::vector<PartBuffers> wave_;
+  std::vector<Feeder> feeders_;  ///< by Side
   PaddedOperands operands_;
   DistributedTensor partials_;  ///< of the results that are not finished
   std::vector<PartialGroup> complete_;

@@ -24,12 +24,15 @@ void emit_together(Lowering& lowering, std::span<const ConvRequest> requests,
   }
   for (int64_t wave = 0; wave < waves; ++wave) {
     Redistribution moves(program);
-    for (ConvEmitter& emitter : emitters) emitter.fetch(wave, moves);
+    for (ConvEmitter& emitter : emitters) emitter.stage(wave, moves);
+    moves.emit("stage");
+    for (ConvEmitter& emitter : emitters) emitter.expand(moves);
+    moves.emit("expand");
+    for (ConvEmitter& emitter : emitters) emitter.fetch(moves);
     moves.emit("fetch");
     ComputeSet set;
     int64_t flops = 0;
-    for (ConvEmitter& emitter : emitters) flops += emitter.multiply(moves, set);
-    moves.emit("expand");
+    for (ConvEmitter& emitter : emitters) flops += emitter.multiply(set);
     program.add("multiply", std::move(set), flops);
     for (ConvEmitter& emitter : emitters) emitter.finish();
   }
@@ -66,10 +69,12 @@ void ConvLowering::lower(const Node& node, const prim::Convolution& convolution)
   auto input = node.inputs.begin();
   auto output = node.outputs.begin();
   for (const prim::ConvParams& params : convolution.convs) {
-    ConvValues conv{.x = *input++, .w = *input++, .y = *output++};
+    ConvValues conv{.operands = {*input++, *input++}, .y = *output++};
     if (params.has_bias) conv.bias = *input++;
     if (element_count(graph.type(conv.y).shape) == 0) continue;
-    problems.emplace_back(graph.type(conv.x), graph.type(conv.w), graph.type(conv.y).dtype, params);
+    problems.emplace_back(graph.type(conv.operands[kInputSide]),
+                          graph.type(conv.operands[kWeightSide]), graph.type(conv.y).dtype, params);
+    find_lies(lowering_, conv, problems.back());
     requests.push_back(
         {&problems.back(), lowering_.temporary_bytes(params.options.available_memory_proportion)});
     values.push_back(conv);

@@ -1,103 +1,238 @@
 #include "codegen/ops/conv/cost.h"
 
+#include <algorithm>
+
+#include "codegen/layout/chunks.h"
 #include "codegen/ops/conv/depthwise_part.h"
+#include "codegen/ops/conv/expansion.h"
 #include "codegen/ops/conv/geometry.h"
 #include "support/arithmetic.h"
 
 namespace ipusim {
 namespace {
 
-// Rough figures of the copy and reduction codelets.
-constexpr int64_t kVertexCycles = 150;
-constexpr int64_t kCopyBytesPerCycle = 4;
-constexpr int64_t kHalfCopyCycles = 2;
-constexpr int64_t kFanIn = 16;
-constexpr int64_t kMessageCycles = 4;
+// Figures of the reduction's codelet and stages.
+constexpr int64_t kFanIn = 32;
+constexpr int64_t kLanes = 4;
+constexpr int64_t kCastSlots = 5;  // for a vector
+constexpr int64_t kItemSlots = 6;
+constexpr int64_t kSmallestShare = 16;
+
 constexpr int64_t kVertexBytes = 64;
 constexpr int64_t kCodeBytesPerWave = 512;
 
-/// To copy elements whose runs are `run` long.
-int64_t copy_cycles(int64_t elements, int64_t size, int64_t run) {
-  if (run * size % 4 != 0) return elements * kHalfCopyCycles;
-  return elements * size * (run * size % 8 == 0 ? 1 : 2) / kCopyBytesPerCycle;
+int64_t total_elements(const std::vector<Piece>& pieces) {
+  int64_t total = 0;
+  for (const Piece& piece : pieces) total += piece.elements();
+  return total;
 }
 
 }  // namespace
 
-CostModel::CostModel(const Target& target, const ConvProblem& problem, const ConvPlan& plan)
+CostModel::CostModel(const Target& target, const ConvProblem& problem, ConvPlan& plan)
     : target_(target),
       problem_(problem),
       plan_(plan),
-      barrier_(target.sync_cycles + 2 * (target.exchange_latency + target.multiplexer_lead)),
       size_(device_size_of(problem.operands)),
       partial_size_(device_size_of(problem.partials)) {
   if (plan.method != ConvMethod::Depthwise) timing_.emplace(target, plan.amp);
 }
 
-ConvCost CostModel::fetch(int64_t input_bytes, int64_t weight_bytes) const {
-  // About half of an input arrives in runs too short to be received in place.
-  return {.exchange = barrier_ + (input_bytes + weight_bytes) / target_.exchange_bytes_per_cycle,
-          .transform = kVertexCycles + input_bytes / 2 / kCopyBytesPerCycle,
-          .bytes = input_bytes + input_bytes / 2 + weight_bytes};
+int64_t CostModel::least_cycles(ConvDims extents, int64_t ways) const {
+  if (!timing_) return 0;
+  std::fill(extents.data() + problem_.in_channels(), extents.data() + extents.size(), 1);
+  const PartGeometry part(problem_, plan_, extents);
+  const int64_t inputs = plan_.amp.form->inputs;
+  const int64_t windows = ceil_div(problem_.summed(problem_.sizes), inputs);
+  // An operand that lies as wanted, or slides, may cost next to nothing to fetch.
+  int64_t rows = 0;
+  if (!lies_as_wanted(kWeightSide)) rows += part.elements(kWeightSide) / inputs;
+  if (plan_.method == ConvMethod::Expanded) rows += part.elements(kInputSide) / inputs;
+  const auto cycles = [&](int64_t some) {
+    return timing_->cycles(part.groups() * part.sets() * some, part.streamed_rows()) +
+           part.groups() * rows * some * inputs * size_ / (2 * target_.exchange_bytes_per_cycle);
+  };
+  const int64_t results = ConvProblem::product(extents);
+  const int64_t sum =
+      results * partial_size_ / (2 * target_.exchange_bytes_per_cycle) + results / 2;
+  return later_cycles(results / ways) +
+         std::min(cycles(windows), cycles(ceil_div(windows, ways)) + sum);
 }
 
-std::optional<ConvCost> CostModel::on_amp(const ConvDims& extents) const {
+bool CostModel::lies_as_wanted(Side side) const {
+  return problem_.lies[side].is_free && plan_.can_place_as_wanted(problem_, side);
+}
+
+CostModel::Feed CostModel::feed(const PartGeometry& part, const ConvDims& extents, Side side,
+                                bool staged) const {
+  const Lie& lie = problem_.lies[side];
+  const int64_t sharers = plan_.sharers(problem_, side);
+  const int64_t block_bytes = part.groups() * part.elements(side) * size_;
+  int64_t blocks = ceil_div(plan_.tiles_used(), sharers);
+  Feed feed;
+  if (staged || lies_as_wanted(side)) {
+    feed.fetch.receive = sharers > 1 ? block_bytes / target_.exchange_bytes_per_cycle : 0;
+    if (!staged) return feed;
+  }
+
+  const ConvDims origin(extents.size(), 0);
+  std::vector<Piece> made = part.operand_pieces(side, origin);
+  const int64_t whole = total_elements(made);
+  if (staged) {
+    const int64_t holders = sharers / std::ssize(made);
+    const Piece chunk = largest_chunk(made[0], chunk_count(made[0].elements() * size_, holders));
+    made.assign(ceil_div(std::ssize(made), sharers), chunk);
+    made[0] = densified(chunk);
+    blocks = blocks * whole / total_elements(made);
+    feed.bytes = total_elements(made) * size_;
+  }
+  if (plan_.method == ConvMethod::Expanded) {
+    const int64_t elements = made[0].elements();
+    made = plan_expansion(problem_, side, origin, extents, made[0]).received;
+    const int64_t inputs = extents[problem_.in_channels()];
+    const bool transposes = lie.inner_dim() != kChannelDim;
+    feed.expand =
+        estimate_copy(elements, size_, inputs > 1 ? inputs : 3, transposes);
+    feed.bytes += total_elements(made) * size_;
+  }
+  MoveCost move = estimate_move(target_, lie, made, blocks, size_);
+  if (move.unpack > 0) feed.bytes += total_elements(made) * size_;
+  // Multicasts to overlapping sets of tiles are hard to fit together.
+  if (!staged && sharers > 1) move.receive += move.receive / 4;
+  (staged || plan_.method == ConvMethod::Expanded ? feed.stage : feed.fetch) = move;
+  return feed;
+}
+
+void CostModel::choose_feeds(const PartGeometry& part, const ConvDims& extents) {
+  const bool is_one_wave = plan_.waves() == 1;
+  std::array<boost::container::small_vector<Feed, 2>, 2> feeds;
+  for (const Side side : kSides) {
+    feeds[side].push_back(feed(part, extents, side, false));
+    if (is_one_wave && plan_.sharers(problem_, side) > 1 && !lies_as_wanted(side)) {
+      feeds[side].push_back(feed(part, extents, side, true));
+    }
+  }
+  const ConvCost base = plan_.cost;
+  plan_.cost.exchange = INT64_MAX / 2;
+  for (size_t x = 0; x < feeds[kInputSide].size(); ++x) {
+    for (size_t w = 0; w < feeds[kWeightSide].size(); ++w) {
+      std::array chosen{feeds[kInputSide][x], feeds[kWeightSide][w]};
+      const auto saving = [&](Side side) {
+        const bool can_pair = is_one_wave && plan_.sharers(problem_, side) % 2 == 0;
+        return can_pair ? chosen[side].fetch.receive / 2 : 0;
+      };
+      const Side paired = std::ranges::max(kSides, {}, saving);
+      const int64_t saved = saving(paired);
+      chosen[paired].fetch.receive -= saved;
+      const MoveCost stage = chosen[0].stage + chosen[1].stage;
+      const MoveCost fetch = chosen[0].fetch + chosen[1].fetch;
+      const int64_t expand = chosen[0].expand + chosen[1].expand;
+      ConvCost cost = base;
+      cost.exchange = stage.exchange_cycles(target_) + fetch.exchange_cycles(target_);
+      cost.transform =
+          stage.copy_cycles() + fetch.copy_cycles() + (expand > 0 ? kVertexCycles + expand : 0);
+      cost.bytes += chosen[0].bytes + chosen[1].bytes;
+      if (cost.cycles() >= plan_.cost.cycles()) continue;
+      plan_.cost = cost;
+      plan_.staged = {x == 1, w == 1};
+      plan_.paired = saved > 0 ? std::optional(paired) : std::nullopt;
+    }
+  }
+}
+
+bool CostModel::on_amp(const ConvDims& extents, int64_t most_cycles, int64_t most_bytes) {
   const PartGeometry part(problem_, plan_, extents);
   const int64_t groups = part.groups();
-  const int64_t partials = groups * part.outputs() * (part.pixels() + 1) * partial_size_;
-  if (part.pixels() > amp_max_pixels(target_) || part.amp_input() * size_ > kAmpMaxGroupBytes ||
+  const int64_t rows = part.streamed_rows();
+  const int64_t partials = groups * part.loaded_rows() * (rows + 1) * partial_size_;
+  if (rows > amp_max_pixels(target_) ||
+      part.elements(plan_.streamed_side()) * size_ > kAmpMaxGroupBytes ||
       partials > (target_.memory_end() - target_.interleaved_base) / 2) {
-    return std::nullopt;
+    return false;
   }
-  ConvCost cost =
-      fetch(groups * part.received_input() * size_, groups * part.received_weights() * size_);
-  if (plan_.method == ConvMethod::Expanded) {
-    const int64_t expanded = groups * (part.amp_input() + part.amp_weights());
-    const int64_t copies = copy_cycles(expanded, size_, extents[problem_.in_channels()]);
-    cost.transform += 4 * kVertexCycles + copies;
-    cost.bytes += expanded * size_;
-  }
-  if (plan_.amp.output_block < 16 && problem_.sizes[problem_.out_channels()] >= 16) {
-    // The next convolution wants blocks of 16 channels, and will have to make them.
-    cost.transform += 2 * partials / partial_size_ * size_ / kCopyBytesPerCycle;
-  }
-  cost.compute = timing_->cycles(groups * part.output_sets() * part.window_count(), part.pixels());
+  ConvCost& cost = plan_.cost;
+  cost.compute = timing_->cycles(groups * part.sets() * part.window_count(), rows);
   cost.bytes += partials * ceil_div(problem_.summed(plan_.splits), plan_.tiles);
-  return cost;
+  int64_t least_fetched = 0;
+  for (const Side side : kSides) {
+    const int64_t bytes = groups * part.elements(side) * size_;
+    cost.bytes += bytes;
+    if (!lies_as_wanted(side) || plan_.sharers(problem_, side) > 1) least_fetched += bytes;
+  }
+  const int64_t least = cost.cycles() + least_fetched / (2 * target_.exchange_bytes_per_cycle);
+  if (least * plan_.waves() > most_cycles || cost.bytes > most_bytes) return false;
+  choose_feeds(part, extents);
+  return true;
 }
 
-std::optional<ConvCost> CostModel::on_vector_unit(const ConvDims& extents) const {
+bool CostModel::on_vector_unit(const ConvDims& extents) {
   const DepthwisePart part(problem_, plan_, 0, {}, extents);
   if (problem_.summed(plan_.splits) > 1 || !can_run(target_, part.variant(), part.work())) {
-    return std::nullopt;
+    return false;
   }
-  ConvCost cost = fetch(part.input_elements() * size_, part.weight_elements() * size_);
+  const int64_t elements = part.input_elements() + part.weight_elements();
+  // About half of an input arrives in runs too short to be received in place.
+  const MoveCost fetch{.receive = elements * size_ / target_.exchange_bytes_per_cycle,
+                       .unpack = estimate_copy(part.input_elements() / 2, size_, kLanes, false)};
+  ConvCost& cost = plan_.cost;
+  cost.exchange = fetch.exchange_cycles(target_);
+  cost.transform = fetch.copy_cycles();
+  cost.bytes += (elements + part.input_elements() / 2) * size_;
   if (size_ != partial_size_) {
-    const int64_t widened = part.input_elements() + part.weight_elements();
-    cost.transform += 2 * kVertexCycles + widened;
-    cost.bytes += widened * partial_size_;
+    cost.transform += 2 * kVertexCycles + elements;
+    cost.bytes += elements * partial_size_;
   }
   cost.compute = part.planes() * estimate_cycles(target_, part.variant(), part.work());
   cost.bytes += part.partials_elements(target_) * partial_size_ + part.planes() * kVertexBytes;
-  return cost;
+  return true;
 }
 
-std::optional<ConvCost> CostModel::estimate(const ConvDims& extents) const {
-  const std::optional<ConvCost> cost = timing_ ? on_amp(extents) : on_vector_unit(extents);
-  if (!cost) return std::nullopt;
-  const int64_t results = ConvProblem::product(extents) / problem_.summed(extents);
-  int64_t reduction = kVertexCycles + results + results * partial_size_ / kCopyBytesPerCycle;
-  int64_t share = results;
-  for (int64_t left = problem_.summed(plan_.splits); left > 1; left = ceil_div(left, kFanIn)) {
-    const int64_t fan_in = std::min(left, kFanIn);
-    reduction += barrier_ + 3 * kVertexCycles + fan_in * kMessageCycles +
-                 share * partial_size_ / target_.exchange_bytes_per_cycle + share;
-    share /= fan_in;
+int64_t CostModel::reduction_cycles(int64_t results, bool has_gaps) const {
+  int64_t left = problem_.summed(plan_.splits);
+  if (left == 1) {
+    if (problem_.partials != problem_.result) return kVertexCycles + results * kCastSlots / kLanes;
+    return has_gaps ? kVertexCycles + estimate_copy(results, partial_size_, kLanes, false) : 0;
   }
+  int64_t cycles = 0;
+  for (int64_t tiles = left, size = partial_size_; left > 1; size = 4) {
+    const int64_t batches = ceil_div(left, kFanIn);
+    const int64_t rows = ceil_div(left, batches);
+    const int64_t share =
+        std::max(ceil_div(results * batches, tiles), std::min(results, kSmallestShare));
+    const MoveCost gather{.receive = rows * (share * size / target_.exchange_bytes_per_cycle + 2),
+                          .unpack = estimate_copy(share, size, kLanes, false)};
+    const int64_t items = round_up(ceil_div(share, kLanes), target_.workers);
+    cycles += gather.exchange_cycles(target_) + gather.copy_cycles() + kVertexCycles +
+              items * (kItemSlots + rows * size / 2);
+    left = batches;
+  }
+  return cycles;
+}
+
+/// The next convolution wants blocks of 16 channels. A gradient should lie as its weights do.
+int64_t CostModel::later_cycles(int64_t results) const {
+  if (!timing_) return 0;
+  const bool wants_swapped = problem_.params.options.pass == ConvPass::TrainingUpdate &&
+                             problem_.lies[kInputSide].inner_dim() == kBatchDim;
+  const int64_t size = device_size_of(problem_.result);
+  if (plan_.swapped != wants_swapped) return estimate_copy(results, size, kLanes, true);
+  return plan_.amp.output_block < kChannelBlock ? estimate_copy(results, size, kLanes, false) : 0;
+}
+
+bool CostModel::complete_plan(const ConvDims& extents, int64_t most_cycles, int64_t most_bytes) {
+  const int64_t results = ConvProblem::product(extents) / problem_.summed(extents);
   const int64_t waves = plan_.waves();
-  return ConvCost{cost->exchange * waves, cost->transform * waves, cost->compute * waves,
-                  reduction * waves,
-                  cost->bytes + results * partial_size_ + (waves - 1) * kCodeBytesPerWave};
+  const bool has_gaps = plan_.method == ConvMethod::Sliding && problem_.taps(extents) > 1;
+  ConvCost& cost = plan_.cost;
+  cost = {.reduction = reduction_cycles(results, has_gaps),
+          .bytes = results * partial_size_ + (waves - 1) * kCodeBytesPerWave,
+          .afterwards = later_cycles(results / problem_.summed(plan_.splits))};
+  if (!(timing_ ? on_amp(extents, most_cycles, most_bytes) : on_vector_unit(extents))) return false;
+  for (int64_t* part :
+       {&cost.exchange, &cost.transform, &cost.compute, &cost.reduction, &cost.afterwards}) {
+    *part *= waves;
+  }
+  return true;
 }
 
 }  // namespace ipusim

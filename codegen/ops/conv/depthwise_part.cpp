@@ -52,7 +52,7 @@ Piece DepthwisePart::planes_with(const Index& first, const Axes& field) const {
   return piece;
 }
 
-Block DepthwisePart::input(const Target& /*target*/) const {
+Piece DepthwisePart::input() const {
   Index first;
   Axes field;
   for (size_t axis = 0; axis < problem.field_axes(); ++axis) {
@@ -60,7 +60,7 @@ Block DepthwisePart::input(const Target& /*target*/) const {
     first.push_back(origin[problem.field(axis)] * problem.params.strides[axis]);
     field.push_back({field_dim(axis), span.length, span.step});
   }
-  return {tile, {planes_with(first, field)}};
+  return planes_with(first, field);
 }
 
 Piece DepthwisePart::weights() const {

@@ -13,8 +13,9 @@ class DepthwisePart : public ConvPart {
 
   static bool suits(const ConvProblem& problem);
 
-  Block input(const Target& target) const override;
-  Piece weights() const override;
+  Block operand(Side side, const Target& /*target*/) const override {
+    return {tile, {side == kInputSide ? input() : weights()}};
+  }
   int64_t partials_elements(const Target& target) const override;
   std::vector<Piece> results() const override;
   void add_work(PartBuffers buffers, const PartSteps& steps) const override;
@@ -27,6 +28,8 @@ class DepthwisePart : public ConvPart {
   int64_t weight_elements() const { return groups() * problem.taps(extents); }
 
  private:
+  Piece input() const;
+  Piece weights() const;
   int64_t groups() const { return extents[ConvProblem::kGroups]; }
   /// The group and batch axes, then `field`, then the block.
   Piece planes_with(const Index& first, const Axes& field) const;

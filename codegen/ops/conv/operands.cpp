@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "codegen/layout/chunks.h"
 #include "codegen/layout/views.h"
-#include "codegen/ops/conv/part.h"
 #include "support/arithmetic.h"
 
 namespace ipusim {
@@ -15,33 +15,42 @@ DistributedTensor pad_ends(DistributedTensor tensor, const Shape& shape) {
   return view::pad(std::move(tensor), shape, Numbers(shape.size(), 0), Numbers(shape.size(), 1));
 }
 
+/// For an operand whose parts' blocks are of no use as its place: with channels innermost.
+std::vector<Piece> even_shares(const Target& target, const ConvProblem& problem, Side side) {
+  const Shape shape = problem.operand_shape(side);
+  const int32_t inner = side == kInputSide && shape[kChannelDim] == 1 ? kGroupDim : kChannelDim;
+  const int64_t block = shape[inner] % kChannelBlock == 0 ? kChannelBlock : shape[inner];
+  const int64_t bytes = element_count(shape) * device_size_of(problem.operands);
+  return split(blocked_box(shape, inner, block), chunk_count(bytes, target.tiles));
+}
+
 class OperandPreparer {
  public:
-  OperandPreparer(Lowering& lowering, const ConvProblem& problem, const ConvPlan& plan)
+  OperandPreparer(Lowering& lowering, ConvParts parts)
       : lowering_(lowering),
-        problem_(problem),
-        plan_(plan),
-        size_(device_size_of(problem.operands)) {}
+        parts_(parts),
+        problem_(parts.front()->problem),
+        plan_(parts.front()->plan),
+        size_(device_size_of(problem_.operands)) {}
 
-  DistributedTensor input(ValueId x) {
-    Shape shape{size(ConvProblem::kBatch), groups(), size(problem_.in_channels())};
-    shape.insert(shape.end(), problem_.input_field.begin(), problem_.input_field.end());
-    if (lowering_.is_free(x)) place(x, shape, shape, spread_input(shape));
-    return pad_input(view::reshape(lowering_.tensor(x), shape));
-  }
-
-  DistributedTensor weights(ValueId w, const Layout& blocks) {
-    Shape shape{groups(), size(problem_.out_channels()), size(problem_.in_channels())};
-    shape.insert(shape.end(), problem_.sizes.data() + problem_.kernel(0),
-                 problem_.sizes.data() + problem_.sizes.size());
+  DistributedTensor operand(Side side, ValueId value) {
+    const Shape shape = problem_.operand_shape(side);
     Shape padded = shape;
-    padded[0] = padded_size(ConvProblem::kGroups);
-    padded[1] = padded_size(problem_.out_channels());
+    padded[0] = padded_size(side == kInputSide ? ConvProblem::kBatch : ConvProblem::kGroups);
+    padded[1] = padded_size(side == kInputSide ? ConvProblem::kGroups : problem_.out_channels());
     padded[2] = padded_size(problem_.in_channels());
-    if (lowering_.is_free(w) && can_keep_padding(shape, padded)) {
-      place(w, shape, padded, spread_weights(blocks, element_count(padded)));
+    if (lowering_.is_free(value)) {
+      if (plan_.can_place_as_wanted(problem_, side) && can_keep_padding(shape, padded)) {
+        place(value, shape, padded, spread_blocks(side, value, element_count(padded)));
+      } else {
+        Layout layout;
+        add_on_emptiest_tiles(even_shares(lowering_.target(), problem_, side), layout);
+        place(value, shape, shape, layout);
+      }
     }
-    return pad_ends(view::reshape(lowering_.tensor(w), shape), padded);
+    DistributedTensor tensor = view::reshape(lowering_.tensor(value), shape);
+    return side == kInputSide ? pad_input(std::move(tensor), padded)
+                              : pad_ends(std::move(tensor), padded);
   }
 
   DistributedTensor bias(std::optional<ValueId> value) {
@@ -56,7 +65,7 @@ class OperandPreparer {
   int64_t padded_size(size_t loop) const { return round_up(size(loop), plan_.grains[loop]); }
   int64_t groups() const { return size(ConvProblem::kGroups); }
 
-  /// Weights that are kept padded need no rearranging, but few channels to a group pad many times
+  /// Operands that are kept padded need no rearranging, but few channels to a group pad many times
   /// over. Then the zeros are better made for each wave.
   bool can_keep_padding(const Shape& shape, const Shape& padded) const {
     const int64_t padding = element_count(padded) - element_count(shape);
@@ -76,56 +85,48 @@ class OperandPreparer {
     lowering_.place(value, view::reshape(corner, lowering_.graph().type(value).shape));
   }
 
+  /// Starting half-way keeps a block's chunks off the tiles that want it.
   void add_on_emptiest_tiles(const std::vector<Piece>& chunks, Layout& layout) const {
     const std::vector<int32_t> tiles = lowering_.emptiest_tiles(std::ssize(chunks));
-    for (size_t i = 0; i < chunks.size(); ++i) layout.push_back({tiles[i], {densified(chunks[i])}});
+    for (size_t i = 0; i < chunks.size(); ++i) {
+      layout.push_back({tiles[(i + chunks.size() / 2) % chunks.size()], {densified(chunks[i])}});
+    }
   }
 
-  /// With channels innermost, as the parts want them.
-  Layout spread_input(const Shape& shape) const {
-    constexpr int64_t kSmallestChunkBytes = 512;
-    const bool by_groups = plan_.method == ConvMethod::Depthwise;
-    const int32_t inner = by_groups ? kGroupDim : kChannelDim;
-    const int64_t wanted = by_groups ? plan_.grains[ConvProblem::kGroups] : plan_.amp.input_block;
-    const int64_t block = shape[inner] % wanted == 0 ? wanted : shape[inner];
-    Piece whole{.origin = Index(shape.size(), 0)};
-    for (int32_t dim = 0; dim < std::ssize(shape); ++dim) {
-      const int64_t step = dim == inner ? block : 1;
-      whole.axes.push_back({dim, shape[dim] / step, step});
+  bool is_constant(ValueId value) const {
+    const Graph& graph = lowering_.graph();
+    while (graph.producer(value).is<prim::Reshape, prim::Transpose>()) {
+      value = graph.producer(value).inputs[0];
     }
-    whole.axes.push_back({inner, block});
-    assign_strides(whole);
-    const int64_t chunks = ceil_div(whole.elements() * size_, kSmallestChunkBytes);
-    Layout layout;
-    add_on_emptiest_tiles(split(whole, std::min<int64_t>(chunks, lowering_.target().tiles)),
-                          layout);
-    return layout;
+    return graph.producer(value).is<prim::Constant>();
   }
 
   /// A block that one part alone wants stays on its tile, unless that fills the tile unduly. Others
-  /// are cut up and spread. Many senders are no quicker than one, so the chunks need not be small.
-  Layout spread_weights(const Layout& blocks, int64_t elements) const {
-    constexpr int64_t kSmallestChunkBytes = 2048;
+  /// are cut up and spread. Many senders are no quicker than one, so a constant's chunks need not
+  /// be small. Other values may be worked on where they lie.
+  Layout spread_blocks(Side side, ValueId value, int64_t elements) const {
+    const int64_t smallest = kSmallestChunkBytes * (is_constant(value) ? 4 : 1);
     const Target& target = lowering_.target();
     int64_t total = elements * size_;
-    const int64_t chunk_bytes = std::max(kSmallestChunkBytes, ceil_div(total, target.tiles));
+    const int64_t chunk_bytes = std::max(smallest, ceil_div(total, target.tiles));
     std::vector<int64_t> loads(target.tiles);
     for (int32_t tile = 0; tile < target.tiles; ++tile) {
       total += loads[tile] = lowering_.persistent_bytes(tile);
     }
     const int64_t fair_load = total / target.tiles + target.tile_bytes / 64;
-    const bool is_shared = plan_.parts() > std::ssize(blocks);
 
     Layout layout;
     std::vector<Piece> chunks;
-    for (const Block& block : blocks) {
+    for (const std::vector<size_t>& sharers : find_sharers(parts_, side)) {
+      Block block = parts_[sharers.front()]->operand(side, target);
       const int64_t bytes = block.end_offset() * size_;
-      if (!is_shared && loads[block.tile] + bytes <= fair_load) {
+      if (sharers.size() == 1 && loads[block.tile] + bytes <= fair_load) {
         loads[block.tile] += bytes;
-        layout.push_back(block);
+        layout.push_back(std::move(block));
         continue;
       }
-      const std::vector<Piece> parts = split(block.pieces[0], ceil_div(bytes, chunk_bytes));
+      const int64_t count = std::max<int64_t>(bytes / chunk_bytes, 1);
+      const std::vector<Piece> parts = split(block.pieces[0], count);
       chunks.insert(chunks.end(), parts.begin(), parts.end());
     }
     add_on_emptiest_tiles(chunks, layout);
@@ -133,11 +134,8 @@ class OperandPreparer {
   }
 
   /// Negative padding cuts, so the tensor is padded generously and then sliced.
-  DistributedTensor pad_input(DistributedTensor x) const {
+  DistributedTensor pad_input(DistributedTensor x, Shape padded) const {
     const prim::ConvParams& params = problem_.params;
-    Shape padded = x.shape;
-    padded[1] = padded_size(ConvProblem::kGroups);
-    padded[2] = padded_size(problem_.in_channels());
     Shape kept = padded;
     Numbers lower(padded.size(), 0);
     Numbers starts = lower;
@@ -156,6 +154,7 @@ class OperandPreparer {
   }
 
   Lowering& lowering_;
+  ConvParts parts_;
   const ConvProblem& problem_;
   const ConvPlan& plan_;
   int64_t size_;
@@ -163,12 +162,30 @@ class OperandPreparer {
 
 }  // namespace
 
-PaddedOperands prepare_operands(Lowering& lowering, const ConvProblem& problem,
-                                const ConvPlan& plan, const ConvValues& values,
-                                const Layout& weight_blocks) {
-  OperandPreparer preparer(lowering, problem, plan);
-  return {preparer.input(values.x), preparer.weights(values.w, weight_blocks),
-          preparer.bias(values.bias)};
+void find_lies(Lowering& lowering, const ConvValues& values, ConvProblem& problem) {
+  for (const Side side : kSides) {
+    const ValueId value = values.operands[side];
+    const Shape shape = problem.operand_shape(side);
+    Lie& lie = problem.lies[side];
+    if (!lowering.is_free(value)) {
+      lie = lie_of(lowering.program(), view::reshape(lowering.tensor(value), shape));
+      continue;
+    }
+    const Piece share = even_shares(lowering.target(), problem, side).back();
+    lie = {true, {}, element_count(shape), share.elements()};
+    for (const Axis& axis : share.axes) {
+      if (axis.count > 1) lie.axes.push_back(axis);
+    }
+  }
+}
+
+PaddedOperands prepare_operands(Lowering& lowering, const ConvValues& values, ConvParts parts) {
+  OperandPreparer preparer(lowering, parts);
+  PaddedOperands operands;
+  for (const Side side : kSides)
+    operands.sides[side] = preparer.operand(side, values.operands[side]);
+  operands.bias = preparer.bias(values.bias);
+  return operands;
 }
 
 }  // namespace ipusim

@@ -1,22 +1,12 @@
 #pragma once
 
-#include <memory>
+#include <algorithm>
 #include <vector>
 
 #include "codegen/layout/redistribution.h"
 #include "codegen/ops/conv/plan.h"
 
 namespace ipusim {
-
-// The dimensions of x [batch, group, in, field...] after dilation and padding, of y [batch, group,
-// out, field...], and of w [group, out, in, kernel...].
-inline constexpr int32_t kBatchDim = 0;
-inline constexpr int32_t kGroupDim = 1;
-inline constexpr int32_t kChannelDim = 2;
-inline constexpr int32_t kWeightGroupDim = 0;
-inline constexpr int32_t kWeightOutDim = 1;
-inline constexpr int32_t kWeightInDim = 2;
-inline int32_t field_dim(size_t axis) { return static_cast<int32_t>(3 + axis); }
 
 struct PartBuffers {
   Address input;
@@ -25,10 +15,9 @@ struct PartBuffers {
   Address partials;  ///< straight after it
 };
 
-/// Where a part adds its work: local copies first, then vertices.
+/// Where a part adds its work.
 struct PartSteps {
   Program& program;
-  Redistribution& copies;
   ComputeSet& vertices;
   int32_t input_label = 0;
   int32_t weights_label = 0;
@@ -49,8 +38,17 @@ class ConvPart {
   ConvPart(const ConvPart&) = delete;
   ConvPart& operator=(const ConvPart&) = delete;
 
-  virtual Block input(const Target& target) const = 0;
-  virtual Piece weights() const = 0;
+  /// Of the parts that sum to the same results, the first starts from the bias.
+  bool has_bias() const {
+    return problem.params.has_bias &&
+           std::all_of(origin.data() + problem.in_channels(), origin.data() + origin.size(),
+                       [](int64_t at) { return at == 0; });
+  }
+
+  virtual Block operand(Side side, const Target& target) const = 0;
+  virtual int64_t initial_elements() const {
+    return extents[ConvProblem::kGroups] * extents[problem.out_channels()];
+  }
   virtual int64_t partials_elements(const Target& target) const = 0;
   /// Among the partials, without the padding.
   virtual std::vector<Piece> results() const = 0;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 
 #include "codegen/codelets/amp.h"
 #include "codegen/ops/conv/problem.h"
@@ -24,9 +26,11 @@ struct ConvCost {
   int64_t transform = 0;
   int64_t compute = 0;
   int64_t reduction = 0;
-  int64_t bytes = 0;  ///< of temporaries
+  int64_t bytes = 0;       ///< of temporaries
+  int64_t afterwards = 0;  ///< cycles that later ops may spend on the results' layout
 
   int64_t cycles() const { return exchange + transform + compute + reduction; }
+  int64_t weight() const { return cycles() + afterwards; }
 };
 
 /// The loops are cut into parts, one for a tile. More parts than tiles run in waves.
@@ -35,6 +39,10 @@ struct ConvPlan {
   AmpVariant amp;   ///< has no form if the method is Depthwise
   ConvDims grains;  ///< parts are whole multiples, padded with zeros
   ConvDims splits;
+  bool swapped = false;          ///< the weights stream, and the input is loaded into the unit
+  bool batch_inside = false;     ///< a part's pixels are [field...][batch], not [batch][field...]
+  std::array<bool, 2> staged{};  ///< by Side: see feeder.h
+  std::optional<Side> paired;    ///< both tiles of a pair want the same block of this operand
   ConvCost cost;
 
   int64_t first_tile = 0;  ///< the range of tiles that it may use
@@ -45,10 +53,13 @@ struct ConvPlan {
   int64_t parts() const { return ConvProblem::product(splits); }
   int64_t waves() const { return (parts() + tiles - 1) / tiles; }
   int64_t tiles_used() const { return std::min(parts(), tiles); }
-  int32_t tile_of(int64_t part) const {
-    const int64_t step = ascending ? part % tiles : tiles - part % tiles;
-    return static_cast<int32_t>(first_tile + (start_tile + step) % tiles);
-  }
+  int32_t tile_of(const ConvProblem& problem, int64_t part) const;
+
+  Side streamed_side() const { return swapped ? kWeightSide : kInputSide; }
+  /// How many parts want each block of an operand.
+  int64_t sharers(const ConvProblem& problem, Side side) const;
+  /// Whether a free operand can be placed in chunks of the parts' blocks, each element once.
+  bool can_place_as_wanted(const ConvProblem& problem, Side side) const;
 };
 
 }  // namespace ipusim

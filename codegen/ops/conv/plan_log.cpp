@@ -89,6 +89,7 @@ void dump_plan(const ConvProblem& problem, const ConvPlan& plan) {
   }
   Dump("Plan:", 25)
       .section("transform #0")
+      .add("swapOperands", int{plan.swapped})
       .add("expandDims", braces(expanded))
       .section("partition #0")
       .add("fieldSplit", braces(problem, plan.splits, problem.field(0)))
@@ -107,7 +108,7 @@ void dump_plan(const ConvProblem& problem, const ConvPlan& plan) {
       .add("inChansPerGroup", std::max(plan.amp.input_block, 1))
       .add("partialChansPerGroup", plan.grains[problem.out_channels()])
       .add("method", poplibs_name(plan.method))
-      .add("startTile", plan.tile_of(0))
+      .add("startTile", plan.tile_of(problem, 0))
       .add("linearizeTileDirection", plan.ascending ? "ASCENDING" : "DESCENDING")
       .add("totalTiles", plan.tiles_used())
       .add("serialWaves", plan.waves())
@@ -181,16 +182,19 @@ std::string describe(const ConvProblem& problem, const ConvPlan& plan) {
   const std::string method =
       plan.method == ConvMethod::Depthwise
           ? fmt::format("depthwise in {}", to_string(problem.partials))
-          : fmt::format("{} {}{}", plan.method == ConvMethod::Sliding ? "sliding" : "expanded",
-                        plan.amp.form->mnemonic,
-                        plan.amp.wide_weight_loads ? " with 128-bit loads" : "");
+          : fmt::format(
+                "{} {}{}{}{}{}", plan.method == ConvMethod::Sliding ? "sliding" : "expanded",
+                plan.amp.form->mnemonic, plan.amp.wide_weight_loads ? " with 128-bit loads" : "",
+                plan.swapped ? ", operands swapped" : "",
+                plan.staged[kInputSide] ? ", input staged" : "",
+                plan.staged[kWeightSide] ? ", weights staged" : "");
   return fmt::format(
       "{}; split groups {}, batch {}, field {}, out {}, in {}, kernel {}; {} {} from tile {}{}; "
       "estimated {} cycles",
       method, plan.splits[ConvProblem::kGroups], plan.splits[ConvProblem::kBatch],
       braces(problem, plan.splits, problem.field(0)), plan.splits[problem.out_channels()],
       plan.splits[problem.in_channels()], braces(problem, plan.splits, problem.kernel(0)),
-      counted(plan.tiles_used(), "tile"), plan.ascending ? "up" : "down", plan.tile_of(0),
+      counted(plan.tiles_used(), "tile"), plan.ascending ? "up" : "down", plan.tile_of(problem, 0),
       plan.waves() > 1 ? fmt::format(", in {} waves", plan.waves()) : "", plan.cost.cycles());
 }
 

@@ -15,8 +15,6 @@ namespace ipusim {
 namespace {
 
 constexpr int64_t kMaxWaves = 256;
-/// Activations keep this many channels together, so layers can pass them on in long runs.
-constexpr int kChannelBlock = 16;
 
 enum class Goal : uint8_t { FewestCycles, FewestTiles, LeastMemory };
 
@@ -39,12 +37,19 @@ class Search {
     const AmpInstruction& form = amp_form(target_, problem_.operands, problem_.partials);
     const int64_t inputs = problem_.sizes[problem_.in_channels()];
     const bool wide = problem_.params.options.use_128_bit_conv_unit_load;
-    const bool has_blocks = inputs % kChannelBlock == 0;
+    const int input_block = inputs % kChannelBlock == 0 ? kChannelBlock : form.inputs;
+    const bool has_taps = problem_.taps(problem_.sizes) > 1;
+    const bool is_product = problem_.is_pointwise() &&
+                            ConvProblem::product(problem_.sizes, problem_.field(0)) ==
+                                ConvProblem::product(problem_.sizes, problem_.out_channels());
+    const bool is_update = problem_.params.options.pass == ConvPass::TrainingUpdate;
     for (int block = kChannelBlock; block >= form.outputs; block /= 2) {
-      const int input_block = has_blocks ? kChannelBlock : form.inputs;
-      try_amp(ConvMethod::Sliding, {&form, input_block, block, wide}, input_block);
-      if (problem_.taps(problem_.sizes) == 1) continue;
-      try_amp(ConvMethod::Expanded, {&form, form.inputs, block, wide}, std::gcd(inputs, 4));
+      const AmpVariant sliding{&form, input_block, block, wide};
+      const AmpVariant matrices{&form, form.inputs, block, wide};
+      if (has_taps && is_update) try_amp(ConvMethod::Expanded, matrices, true);
+      try_amp(ConvMethod::Sliding, sliding, false);
+      if (has_taps) try_amp(ConvMethod::Expanded, matrices, false);
+      if (is_product) try_amp(ConvMethod::Sliding, matrices, true);
     }
     return best_;
   }
@@ -65,10 +70,22 @@ class Search {
     try_cuts(1.0 / static_cast<double>(lanes));
   }
 
-  void try_amp(ConvMethod method, const AmpVariant& amp, int64_t input_grain) {
+  void try_amp(ConvMethod method, const AmpVariant& amp, bool swapped) {
     start(method, amp);
-    plan_.grains[problem_.in_channels()] = input_grain;
-    plan_.grains[problem_.out_channels()] = amp.output_block;
+    const bool expands = method == ConvMethod::Expanded;
+    plan_.swapped = swapped;
+    // A sliding run then skips no rows between one image and the next.
+    plan_.batch_inside = swapped || (expands ? problem_.lies[kInputSide].inner_dim() == kBatchDim
+                                             : problem_.taps(problem_.sizes) > 1);
+    plan_.grains[problem_.in_channels()] =
+        expands ? std::gcd(problem_.sizes[problem_.in_channels()], 4) : amp.input_block;
+    plan_.grains[swapped ? ConvProblem::kBatch : problem_.out_channels()] = amp.output_block;
+    // Rows that lie side by side are cut only between whole 64-bit words.
+    const Side streamed = plan_.streamed_side();
+    if (problem_.lies[streamed].inner_dim() == row_dim(streamed)) {
+      const size_t rows = swapped ? problem_.out_channels() : ConvProblem::kBatch;
+      plan_.grains[rows] = std::gcd(problem_.sizes[rows], 4);
+    }
     try_cuts(static_cast<double>(amp.form->phases) / (amp.form->inputs * amp.form->outputs));
   }
 
@@ -90,18 +107,33 @@ class Search {
     const int64_t helpers = std::min(parts * room, limits_.tiles);
     if (is_hopeless(parts, work * static_cast<double>(parts) / static_cast<double>(helpers)))
       return;
+    if (loop == problem_.in_channels() &&
+        is_hopeless(parts, static_cast<double>(costs_->least_cycles(extents_, room)))) {
+      return;
+    }
     const int64_t grains = ceil_div(problem_.sizes[loop], plan_.grains[loop]);
     // Each candidate gives larger parts than the one before. Many small steps differ little.
-    const int64_t fineness = limits_.waves > 1 ? 1 : loop >= problem_.kernel(0) ? 2 : 5;
+    const int64_t fineness = limits_.waves > 1 ? 1 : problem_.field_axes() == 0 ? 16 : 5;
+    const auto try_split = [&](int64_t split) {
+      const int64_t largest = ceil_div(grains, split);
+      plan_.splits[loop] = split;
+      extents_[loop] = largest * plan_.grains[loop];
+      cut(loop + 1, parts * split,
+          work * static_cast<double>(largest) / static_cast<double>(grains));
+    };
+    // An even number of sharers can be whole pairs of tiles.
+    const bool may_pair =
+        limits_.waves == 1 && (loop == problem_.out_channels() ||
+                               (loop == ConvProblem::kBatch && problem_.field_axes() == 0));
+    int64_t previous = 0;
     for (int64_t each = ceil_div(grains, std::min(grains, room));;
          each = std::min(grains, each + std::max<int64_t>(1, each / fineness))) {
       const int64_t split = ceil_div(grains, each);
-      const int64_t largest = ceil_div(grains, split);
-      if (largest == each || split != plan_.splits[loop]) {
-        plan_.splits[loop] = split;
-        extents_[loop] = largest * plan_.grains[loop];
-        cut(loop + 1, parts * split,
-            work * static_cast<double>(largest) / static_cast<double>(grains));
+      if (split != previous) {
+        if (may_pair && split % 2 == 1 && split < std::min(grains, room) && split + 1 != previous) {
+          try_split(split + 1);
+        }
+        try_split(previous = split);
       }
       if (split == 1) break;
     }
@@ -111,20 +143,21 @@ class Search {
     if (least_cycles > static_cast<double>(limits_.cycles)) return true;
     if (!best_ || limits_.goal == Goal::LeastMemory) return false;
     if (limits_.goal == Goal::FewestTiles) return parts > best_->parts();
-    return least_cycles > static_cast<double>(best_->cost.cycles());
+    return least_cycles > static_cast<double>(best_->cost.weight());
   }
 
   auto rank(const ConvPlan& plan) const {
     const ConvCost& cost = plan.cost;
-    if (limits_.goal == Goal::FewestTiles) return std::tuple(plan.parts(), cost.cycles());
-    if (limits_.goal == Goal::LeastMemory) return std::tuple(cost.bytes, cost.cycles());
-    return std::tuple(cost.cycles(), plan.parts());
+    if (limits_.goal == Goal::FewestTiles) return std::tuple(plan.parts(), cost.weight());
+    if (limits_.goal == Goal::LeastMemory) return std::tuple(cost.bytes, cost.weight());
+    return std::tuple(cost.weight(), plan.parts());
   }
 
   void consider() {
-    const auto cost = costs_->estimate(extents_);
-    if (!cost || cost->bytes > limits_.bytes || cost->cycles() > limits_.cycles) return;
-    plan_.cost = *cost;
+    const bool wants_speed = best_ && limits_.goal == Goal::FewestCycles;
+    const int64_t bound = wants_speed ? best_->cost.weight() : limits_.cycles;
+    if (!costs_->complete_plan(extents_, bound, limits_.bytes)) return;
+    if (plan_.cost.bytes > limits_.bytes || plan_.cost.cycles() > limits_.cycles) return;
     if (!best_ || rank(plan_) < rank(*best_)) best_ = plan_;
   }
 
@@ -168,6 +201,10 @@ void dither(const ConvProblem& problem, ConvPlan& plan) {
   const uint64_t hash = fingerprint(problem);
   plan.ascending = hash % 2 == 0;
   plan.start_tile = 1 + static_cast<int64_t>(hash / 2 % static_cast<uint64_t>(plan.tiles - 1));
+  // Pairs of parts stay on pairs of tiles.
+  if (plan.paired && plan.tiles > 3 && (plan.start_tile % 2 == 0) != plan.ascending) {
+    plan.start_tile += plan.start_tile + 1 < plan.tiles ? 1 : -1;
+  }
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "codegen/ops/conv/problem.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "graph/conv_shape.h"
@@ -31,6 +32,25 @@ InputSpan ConvProblem::input_span(size_t axis, const ConvDims& extents) const {
   return {step, ((count - 1) * stride + (taps - 1) * dilation) / step + 1};
 }
 
+bool ConvProblem::is_pointwise() const {
+  const auto all_are = [](const std::vector<int64_t>& numbers, int64_t value) {
+    return std::ranges::count(numbers, value) == std::ssize(numbers);
+  };
+  return taps(sizes) == 1 && all_are(params.strides, 1) && all_are(params.input_dilations, 1) &&
+         all_are(params.pad_lower, 0) && all_are(params.pad_upper, 0);
+}
+
+Shape ConvProblem::operand_shape(Side side) const {
+  if (side == kWeightSide) {
+    Shape shape{sizes[kGroups]};
+    shape.insert(shape.end(), sizes.data() + out_channels(), sizes.data() + sizes.size());
+    return shape;
+  }
+  Shape shape{sizes[kBatch], sizes[kGroups], sizes[in_channels()]};
+  shape.insert(shape.end(), input_field.begin(), input_field.end());
+  return shape;
+}
+
 std::vector<int64_t> ConvProblem::signature() const {
   const ConvOptions& options = params.options;
   std::vector<int64_t> numbers{static_cast<int64_t>(operands), static_cast<int64_t>(partials),
@@ -39,6 +59,13 @@ std::vector<int64_t> ConvProblem::signature() const {
   numbers.insert(numbers.end(), sizes.begin(), sizes.end());
   numbers.insert(numbers.end(), params.strides.begin(), params.strides.end());
   numbers.insert(numbers.end(), params.dilations.begin(), params.dilations.end());
+  numbers.insert(numbers.end(), {static_cast<int64_t>(result), params.has_bias, is_pointwise()});
+  for (const Lie& lie : lies) {
+    numbers.insert(numbers.end(),
+                   {lie.is_free, lie.elements, lie.tile_elements, std::ssize(lie.axes)});
+    for (const Axis& axis : lie.axes)
+      numbers.insert(numbers.end(), {axis.dim, axis.count, axis.step});
+  }
   return numbers;
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
 
+#include "codegen/ops/conv/lie.h"
 #include "graph/primitives.h"
 #include "support/tensor.h"
 
@@ -39,6 +41,18 @@ struct ConvProblem {
   /// The fewest that hold all that a part with these extents reads.
   InputSpan input_span(size_t axis, const ConvDims& extents) const;
 
+  /// The parts that differ only in these loops, first and end, want the same block of an operand.
+  std::pair<size_t, size_t> sharing_loops(Side side) const {
+    return side == kInputSide ? std::pair(out_channels(), in_channels())
+                              : std::pair(kBatch, out_channels());
+  }
+
+  /// Whether each element of x is read at its own position, and nowhere else.
+  bool is_pointwise() const;
+
+  /// Before dilation and padding, in the dimensions of lie.h.
+  Shape operand_shape(Side side) const;
+
   /// All that a plan depends on.
   std::vector<int64_t> signature() const;
 
@@ -48,6 +62,7 @@ struct ConvProblem {
   DType result;
   Shape input_field;  ///< before dilation and padding
   ConvDims sizes;
+  std::array<Lie, 2> lies;  ///< by Side
 };
 
 }  // namespace ipusim

@@ -67,7 +67,7 @@ void Ports::send_outputs(const PortScope& scope) {
       continue;
     }
     // Broadcasts and padding are the tiles' work, not the host's.
-    const Layout layout = lowering_.default_layout(result.shape);
+    const Layout layout = lowering_.dense_layout(result);
     const std::vector<Address> addresses = moves.gather(result, layout, lowering_.label(value));
     connect(scope, stream, assemble(graph_.type(value), layout, addresses));
   }
