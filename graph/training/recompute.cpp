@@ -118,9 +118,12 @@ class RecomputePlan {
       size = 0;
     }
     // The backward pass begins with the last segment, so dropping that would save nothing.
+    const auto last = std::find_if(order_.rbegin(), order_.rend(),
+                                   [&](int32_t origin) { return ops_[origin].elements > 0; });
+    if (last == order_.rend()) return;
     for (const int32_t origin : order_) {
-      const bool is_last = ops_[origin].segment == segment &&
-                           same_place(graph_.origins[origin], graph_.origins[order_.back()]);
+      const bool is_last = ops_[origin].segment == ops_[*last].segment &&
+                           same_place(graph_.origins[origin], graph_.origins[*last]);
       if (!is_last || policy == Recomputation::All) ops_[origin].chosen = true;
     }
   }

@@ -37,7 +37,8 @@ def tower(rng, checkpoints=(), stages=None, dtype=np.float32, dropout=False):
                 "Identity", f"s{i}", f"h{i + 1}", **place, **CHECKPOINT if i in checkpoints else {}
             ),
         ]
-    nodes.append(node("L1", f"h{LAYERS}", "loss", "loss", **{"lambda": 1.0}, **place))
+    nodes.append(node("L1", f"h{LAYERS}", "mean", "mean", **{"lambda": 1.0}, **place))
+    nodes.append(node("Identity", "mean", "loss"))  # on no IPU, as front ends leave it
     return graph(nodes, "loss", opset=11, **operands)
 
 
@@ -100,7 +101,7 @@ def test_checkpoints_trade_cycles_for_memory(dtype, dropout):
 
 
 @pytest.mark.parametrize(
-    ("policy", "convs", "norms"), [("norms", 0, 6), ("balanced", 5, 6), ("all", 6, 6)]
+    ("policy", "convs", "norms"), [("norms", 0, 6), ("balanced", 4, 5), ("all", 6, 6)]
 )
 def test_policies(policy, convs, norms):
     kept, again = train(tower(seeded())), train(tower(seeded()), recomputation=policy)
