@@ -113,7 +113,7 @@ void Chip::begin_run() {
     slices_left_[stream] = executable.streams[stream].slices;
   }
   for (int tile = 0; tile < std::ssize(tiles_); ++tile) {
-    tiles_[tile]->start(entry_point_, recorder().tile(tile));
+    tiles_[tile]->start(entry_point_, recorder().tile(tile), shared_.run);
   }
   begin_superstep();
 }

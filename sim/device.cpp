@@ -66,7 +66,9 @@ class Device::Machine {
     const std::lock_guard one_at_a_time(mutex_);
     const Kernel::Scope scope(kernel_);
     // By reference, so that a caller's callback is neither copied nor destroyed in our turn.
-    RunOptions borrowed = {.max_cycles = options.max_cycles, .record_tiles = options.record_tiles};
+    RunOptions borrowed = {.max_cycles = options.max_cycles,
+                           .record_tiles = options.record_tiles,
+                           .observers = options.observers};
     if (options.on_progress) borrowed.on_progress = std::cref(options.on_progress);
     platform_->system.set_run_options(std::move(borrowed));
     for (Host& host : platform_->hosts) host.prepare(buffers);
@@ -102,6 +104,11 @@ Device::~Device() = default;
 RunResult Device::run(NamedTensors inputs, const RunOptions& options) {
   if (options.max_cycles < 0) fail("max_cycles is {}, but must be 0 or more", options.max_cycles);
   const Executable& executable = machine_->executable();
+  for (const auto& [tile, observer] : options.observers) {
+    const int tiles = executable.target.total_tiles();
+    if (tile < 0 || tile >= tiles)
+      fail("there is no tile {} to watch: the tiles are 0 to {}", tile, tiles - 1);
+  }
   const uint32_t index =
       options.entry_point.empty()
           ? 0

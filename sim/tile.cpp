@@ -21,8 +21,10 @@ void Tile::load(const CodeCache& code, EngineKind engine) {
   if (!image.entries.empty()) core_.emplace(target, index_, memory_, image, code, engine);
 }
 
-void Tile::start(uint32_t entry_point, TileLog& log) {
+void Tile::start(uint32_t entry_point, TileLog& log, const RunOptions& options) {
   if (!core_) return;
+  const auto observer = options.observers.find(index_);
+  core_->observe(observer == options.observers.end() ? nullptr : observer->second);
   core_->start(executable_.tiles[index_].entries[entry_point], 0);
   log_ = &log;
   state_ = State::Running;

@@ -9,6 +9,7 @@
 #include "exchange/systemc.h"
 #include "isa/executable.h"
 #include "sim/core/tile_core.h"
+#include "sim/device.h"
 #include "sim/sync_network.h"
 #include "traces/tile_log.h"
 
@@ -34,7 +35,7 @@ class Tile final : public sc_core::sc_module, public FabricClient, public SyncCl
   void load(const CodeCache& code, EngineKind engine);
 
   /// Begins a run at cycle 0. `log` must last as long as the run.
-  void start(uint32_t entry_point, TileLog& log);
+  void start(uint32_t entry_point, TileLog& log, const RunOptions& options);
 
   void leave_barrier(int64_t cycle);
   void leave_exchange();

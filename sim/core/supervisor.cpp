@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "sim/core/issue.h"
+#include "sim/core/tile_observer.h"
 
 namespace ipusim {
 namespace {
@@ -81,7 +82,11 @@ bool Supervisor::step(int64_t limit) {
       cycle = first_free_slot(unblocked);
       if (cycle >= limit) return false;
     }
-    issue(*instruction, cycle);
+    if (tile_.observer == nullptr) [[likely]] {
+      issue(*instruction, cycle);
+    } else {
+      issue_observed(*instruction, cycle);
+    }
     return true;
   } catch (const InstructionFault& error) {
     tile_.record_fault(error, TileFault::kSupervisor, cycle, pc_);
@@ -155,6 +160,15 @@ void Supervisor::issue(const DecodedInstruction& instruction, int64_t cycle) {
   });
   follow_flow();
   ++retired_;
+}
+
+void Supervisor::issue_observed(const DecodedInstruction& instruction, int64_t cycle) {
+  const DecodedInstruction no_aux;
+  const IssueView view{TileFault::kSupervisor, pc_, instruction, no_aux, context_};
+  context_.cycle = cycle;
+  tile_.observer->before_issue(view);
+  issue(instruction, cycle);
+  tile_.observer->after_issue(view, stop_ ? 1 : ready_ - cycle);
 }
 
 void Supervisor::follow_flow() {

@@ -50,6 +50,7 @@ class Supervisor final : private SupervisorPort {
   int64_t unblocked_from(const DecodedInstruction& instruction) const;
   int64_t first_free_slot(int64_t cycle) const;
   void issue(const DecodedInstruction& instruction, int64_t cycle);
+  void issue_observed(const DecodedInstruction& instruction, int64_t cycle);
   void follow_flow();
   void jump(uint32_t address);
   void stall() { ready_ = context_.cycle + tile_.target.supervisor_latency; }

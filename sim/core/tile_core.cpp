@@ -30,10 +30,12 @@ void TileCore::start(uint32_t entry, int64_t cycle) {
   parts_->supervisor.start(entry, cycle);
 }
 
+void TileCore::observe(TileObserver* observer) { parts_->tile.observer = observer; }
+
 TileStop TileCore::run(int64_t cycle_limit) {
   auto& [tile, supervisor, code, engine] = *parts_;
   const HostFloatMode float_mode;
-  if (engine == EngineKind::Fast) {
+  if (engine == EngineKind::Fast && tile.observer == nullptr) {
     run_fast_engine(tile, supervisor, code, cycle_limit);
   } else {
     run_reference_engine(tile, supervisor, cycle_limit);

@@ -18,6 +18,8 @@
 
 namespace ipusim {
 
+class TileObserver;
+
 enum class StopReason : uint8_t {
   SyncInternal,
   SyncHost,
@@ -71,6 +73,9 @@ class TileCore {
   /// Abandons any run in hand and clears all registers but the random generators', the marks and
   /// the instruction count. The supervisor will issue `entry` in `cycle`.
   void start(uint32_t entry, int64_t cycle);
+
+  /// From now on `observer` sees every instruction; null for none.
+  void observe(TileObserver* observer);
 
   /// Runs until the tile stops, issuing nothing in or after `cycle_limit`. After CycleLimit, call
   /// it again with a later limit. The last slots before a limit run slowly, so leave a million

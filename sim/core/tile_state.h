@@ -67,6 +67,7 @@ struct TileState {
   Weights weights;
   std::vector<Worker> workers;
   std::optional<TileFault> fault;
+  TileObserver* observer = nullptr;
 };
 
 }  // namespace ipusim

@@ -1,8 +1,10 @@
 #include "sim/core/worker_step.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "sim/core/issue.h"
+#include "sim/core/tile_observer.h"
 
 namespace ipusim {
 namespace {
@@ -54,6 +56,8 @@ void step(TileState& tile, Worker& worker) {
   Context& context = worker.context;
   context.cycle = worker.next_cycle;
   context.next_pc = worker.pc + issue.words() * kInstructionBytes;
+  const IssueView view{static_cast<int>(context.worker), worker.pc, issue.main, issue.aux, context};
+  if (tile.observer != nullptr) tile.observer->before_issue(view);
   execute(context, issue);
 
   const Flow flow = std::exchange(context.flow, Flow::Next);
@@ -61,6 +65,9 @@ void step(TileState& tile, Worker& worker) {
   worker.retired += issue.words();
   worker.next_cycle += int64_t{issue.slots()} * tile.target.workers;
   if (flow == Flow::Exit) worker.end(tile.target.workers);
+  if (tile.observer != nullptr) {
+    tile.observer->after_issue(view, std::min(worker.next_cycle, worker.free_from) - context.cycle);
+  }
 }
 
 }  // namespace

@@ -1,0 +1,33 @@
+// Watching the instructions of a tile, for tracers, debuggers and checkers.
+#pragma once
+
+#include <cstdint>
+
+#include "isa/instruction.h"
+#include "isa/machine/context.h"
+
+namespace ipusim {
+
+/// An instruction or a bundle, as it issues. The references last as long as the call.
+struct IssueView {
+  int worker = 0;  ///< or TileFault::kSupervisor
+  uint32_t pc = 0;
+  const DecodedInstruction& main;  ///< a missing half has no row
+  const DecodedInstruction& aux;
+  const Context& context;  ///< the thread's registers, the tile's memory, and the `cycle`
+};
+
+/// A tile that has an observer runs on the reference engine, so the calls come in the order of
+/// their cycles. They may come on any host thread, but never two at once for one tile. An exception
+/// from one ends the run.
+class TileObserver {
+ public:
+  virtual ~TileObserver() = default;
+
+  virtual void before_issue(const IssueView& /*issue*/) {}
+
+  /// Not called if the instruction faults. It keeps its thread busy for `cycles`.
+  virtual void after_issue(const IssueView& /*issue*/, int64_t /*cycles*/) {}
+};
+
+}  // namespace ipusim
