@@ -32,7 +32,6 @@ TEST_CASE("an executable survives saving") {
 }
 
 TEST_CASE("a saved file of version 1 still loads") {
-  write_file("tests/isa/version1.ipux", {serialize(sample())});  // REGEN
   const Executable loaded = deserialize(read_file("tests/isa/version1.ipux"), "file");
   CHECK(loaded == sample(loaded.target));
   CHECK(loaded.target.tile_bytes == 624 * 1024);
