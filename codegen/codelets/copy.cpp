@@ -2,7 +2,6 @@
 #include "codegen/codelets/copy.h"
 
 #include <algorithm>
-#include <map>
 #include <span>
 
 #include "codegen/codelets/copy_kernel.h"
@@ -19,6 +18,12 @@ CopyTask trips(CopyTask task, size_t index, int64_t begin, int64_t end) {
   task.to = task.to + begin * loop.to_stride;
   loop.count = end - begin;
   return task;
+}
+
+int64_t elements_of(const CopyTask& task) {
+  int64_t elements = 1;
+  for (const CopyLoop& loop : task.loops) elements *= loop.count;
+  return elements;
 }
 
 class TaskSorter {
@@ -39,14 +44,14 @@ class TaskSorter {
               std::move(overlap.loops)});
   }
 
-  std::map<CopyKind, std::vector<CopyTask>>& tasks() { return tasks_; }
+  std::vector<CopyTask>& tasks() { return tasks_; }
 
  private:
   void classify(CopyTask task) {
     merge_loops(task.loops);
-    if (widen(task, 8, CopyUnit::DoubleWord)) return;
+    if (widen(task, 8, CopyUnit::DoubleWord) || transpose(task)) return;
     if (size_ == 4) {
-      emit(CopyUnit::Word, std::move(task));
+      emit(CopyUnit::Word, 4, std::move(task));
     } else if (!widen(task, 4, CopyUnit::Word)) {
       classify_halves(std::move(task));
     }
@@ -56,21 +61,62 @@ class TaskSorter {
     return !task.loops.empty() && task.loops.back().to_stride == size_;
   }
 
-  /// Copies runs in units of `bytes`, if both sides are aligned for it.
+  /// Whether the start and the strides of one side, but for one loop's, are multiples of `bytes`.
+  static bool is_aligned(const CopyTask& task, Address start, int64_t CopyLoop::* stride,
+                         size_t except, int64_t bytes) {
+    int64_t offsets = start.offset;
+    for (size_t i = 0; i < task.loops.size(); ++i)
+      offsets |= i == except ? 0 : task.loops[i].*stride;
+    return offsets % bytes == 0;
+  }
+
+  /// Stores runs in units of `bytes`, if they are aligned for it, and come from aligned runs or
+  /// from one element.
   bool widen(const CopyTask& task, int64_t bytes, CopyUnit unit) {
-    if (!has_run(task) || task.loops.back().from_stride != size_) return false;
-    int64_t offsets = task.to.offset | (zeros_ ? 0 : task.from.offset);
-    int64_t runs = 1;
-    for (size_t i = 0; i + 1 < task.loops.size(); ++i) {
-      offsets |= task.loops[i].from_stride | task.loops[i].to_stride;
-      runs *= task.loops[i].count;
+    if (!has_run(task)) return false;
+    const size_t last = task.loops.size() - 1;
+    const CopyLoop run = task.loops[last];
+    const int64_t group = bytes / size_;
+    if (run.count < group || !is_aligned(task, task.to, &CopyLoop::to_stride, last, bytes)) {
+      return false;
     }
-    const int64_t run_bytes = task.loops.back().count * size_;
-    if (offsets % bytes != 0 || run_bytes < bytes) return false;
-    // A ragged end needs a vertex of its own, which a short copy does not earn back.
-    constexpr int64_t kWorthAnotherVertex = 1024;
-    if (run_bytes % 8 >= 4 && bytes == 8 && runs * run_bytes < kWorthAnotherVertex) return false;
-    emit_grouped(unit, task, bytes / size_);
+    const bool repeats = run.from_stride == 0;
+    const bool reads_runs = run.from_stride == size_ &&
+                            is_aligned(task, task.from, &CopyLoop::from_stride, last, bytes);
+    if (!zeros_ && !repeats && !reads_runs) return false;
+    // A ragged end needs a task of its own, which a short copy does not earn back.
+    constexpr int64_t kWorthAnotherTask = 64;
+    const bool is_ragged = run.count * size_ % bytes >= 4;
+    if (is_ragged && elements_of(task) * size_ < kWorthAnotherTask) return false;
+    emit(unit, repeats ? size_ : bytes, in_groups(task, last, group));
+    return true;
+  }
+
+  /// Turns small blocks round in registers, if one loop runs along the source and another along
+  /// the destination.
+  bool transpose(const CopyTask& task) {
+    constexpr int64_t kFewestElements = 32;
+    if (zeros_ || !has_run(task) || elements_of(task) < kFewestElements) return false;
+    const size_t last = task.loops.size() - 1;
+    const size_t across =
+        std::ranges::find(task.loops, size_, &CopyLoop::from_stride) - task.loops.begin();
+    const int64_t rows = 8 / size_;
+    if (across >= last || task.loops[last].count < rows ||
+        !is_aligned(task, task.from, &CopyLoop::from_stride, across, 2 * size_) ||
+        !is_aligned(task, task.to, &CopyLoop::to_stride, last, 8)) {
+      return false;
+    }
+    CopyTask blocks = task;
+    const int64_t columns = round_down(task.loops[across].count, 2);
+    if (columns < task.loops[across].count) {
+      classify(trips(task, across, columns, columns + 1));
+      blocks.loops[across].count = columns;
+    }
+    blocks = in_groups(in_groups(blocks, last, rows), across, 2);
+    blocks.from_gap = task.loops[last].from_stride;
+    blocks.to_gap = task.loops[across].to_stride;
+    emit(size_ == 2 ? CopyUnit::TransposedHalves : CopyUnit::TransposedWords, 2 * size_,
+         std::move(blocks));
     return true;
   }
 
@@ -91,97 +137,148 @@ class TaskSorter {
     const bool starts_high = task.to.offset % 4 != 0;
     if (!has_run(task)) {
       task.to.offset -= starts_high ? 2 : 0;
-      emit(starts_high ? CopyUnit::HighHalf : CopyUnit::LowHalf, std::move(task));
+      emit(starts_high ? CopyUnit::HighHalf : CopyUnit::LowHalf, 2, std::move(task));
     } else if (starts_high) {
       classify(trips(task, outer_loops, 0, 1));
       classify(trips(task, outer_loops, 1, task.loops.back().count));
     } else {
-      task.second_half = task.loops.back().from_stride;
-      emit_grouped(CopyUnit::TwoHalves, task, 2);
+      CopyTask pairs = in_groups(task, outer_loops, 2);
+      pairs.from_gap = task.loops.back().from_stride;
+      emit(CopyUnit::TwoHalves, 2, std::move(pairs));
     }
   }
 
-  /// Takes the last loop `group` elements at a time, and classifies what is left over.
-  void emit_grouped(CopyUnit unit, const CopyTask& task, int64_t group) {
-    const CopyLoop run = task.loops.back();
-    CopyTask grouped = task;
-    grouped.loops.back() = {run.count / group, run.from_stride * group, run.to_stride * group};
-    emit(unit, std::move(grouped));
-    if (run.count % group != 0) {
-      classify(trips(task, task.loops.size() - 1, round_down(run.count, group), run.count));
+  /// Takes a loop `group` trips at a time, and classifies what is left over.
+  CopyTask in_groups(CopyTask task, size_t index, int64_t group) {
+    const CopyLoop loop = task.loops[index];
+    if (loop.count % group != 0) {
+      classify(trips(task, index, round_down(loop.count, group), loop.count));
     }
+    task.loops[index] = {loop.count / group, loop.from_stride * group, loop.to_stride * group};
+    return task;
   }
 
-  /// Memory has no cache, so loops may nest in any order, and the longest is the cheapest inside.
-  void emit(CopyUnit unit, CopyTask task) {
+  void emit(CopyUnit unit, int64_t load_bytes, CopyTask task) {
+    task.unit = unit;
+    task.load_bytes = zeros_ ? 0 : static_cast<int>(load_bytes);
+    order_loops(std::move(task));
+  }
+
+  /// Memory has no cache, so loops may nest in any order.
+  void order_loops(CopyTask task) {
     merge_loops(task.loops);
     if (task.loops.empty()) task.loops.emplace_back();
     Loops& loops = task.loops;
     for (size_t i = 0; i + 1 < loops.size(); ++i) {
-      if (loops[i].count > loops.back().count) std::swap(loops[i], loops.back());
+      const int64_t slots = copy_slots(task);
+      std::swap(loops[i], loops.back());
+      if (copy_slots(task) >= slots) std::swap(loops[i], loops.back());
     }
+    std::stable_sort(loops.begin(), loops.end() - 1,
+                     [](const CopyLoop& a, const CopyLoop& b) { return a.count < b.count; });
     const CopyLoop inner = loops.back();
     if (inner.count > max_repeat_) {
       const int64_t whole = round_down(inner.count, max_repeat_);
-      if (whole < inner.count) emit(unit, trips(task, loops.size() - 1, whole, inner.count));
+      if (whole < inner.count) order_loops(trips(task, loops.size() - 1, whole, inner.count));
       loops.back().count = max_repeat_;
       loops.insert(loops.end() - 1, {whole / max_repeat_, inner.from_stride * max_repeat_,
                                      inner.to_stride * max_repeat_});
     }
-    unroll(unit, std::move(task));
+    unroll(std::move(task));
   }
 
-  void unroll(CopyUnit unit, CopyTask task) {
+  void unroll(CopyTask task) {
     if (task.loops.size() <= kMaxCopyLoops) {
-      tasks_[{unit, zeros_}].push_back(std::move(task));
+      tasks_.push_back(std::move(task));
       return;
     }
-    const auto by_count = [](const CopyLoop& a, const CopyLoop& b) { return a.count < b.count; };
-    const auto index =
-        std::min_element(task.loops.begin(), task.loops.end() - 1, by_count) - task.loops.begin();
-    for (int64_t trip = 0; trip < task.loops[index].count; ++trip) {
-      CopyTask part = trips(task, index, trip, trip + 1);
-      part.loops.erase(part.loops.begin() + index);
-      unroll(unit, std::move(part));
+    for (int64_t trip = 0; trip < task.loops[0].count; ++trip) {
+      CopyTask part = trips(task, 0, trip, trip + 1);
+      part.loops.erase(part.loops.begin());
+      unroll(std::move(part));
     }
   }
 
   int64_t max_repeat_;
   int64_t size_ = 0;
   bool zeros_ = false;
-  std::map<CopyKind, std::vector<CopyTask>> tasks_;
+  std::vector<CopyTask> tasks_;
 };
 
-/// Fills each worker up to an even share, cutting the task that crosses into the next one's.
-std::vector<std::vector<CopyTask>> share(CopyKind kind, std::span<CopyTask> tasks, int workers) {
-  constexpr int64_t kSmallestCutSlots = 12;
-  int64_t slots_left = 0;
-  for (const CopyTask& task : tasks) slots_left += copy_slots(kind, task);
-  std::vector<std::vector<CopyTask>> lists(workers);
-  size_t next = 0;
-  for (int worker = 0; worker < workers; ++worker) {
-    const bool is_last = worker == workers - 1;
-    int64_t room = std::max(ceil_div(slots_left, workers - worker), kSmallestCutSlots);
-    for (; next < tasks.size() && (room > 0 || is_last); ++next) {
-      CopyTask& task = tasks[next];
-      const int64_t slots = copy_slots(kind, task);
-      size_t loop = 0;
-      while (loop + 1 < task.loops.size() && task.loops[loop].count < 2 * workers) ++loop;
-      const int64_t count = task.loops[loop].count;
-      const int64_t fitting = ceil_div(count * room, slots);
-      if (!is_last && slots - room >= kSmallestCutSlots && fitting < count) {
-        if (room < kSmallestCutSlots) break;
-        lists[worker].push_back(trips(task, loop, 0, fitting));
-        task = trips(task, loop, fitting, count);
-        slots_left -= slots - copy_slots(kind, task);
-        break;
+/// A task as trips of the loop along which it may be cut.
+struct Divisible {
+  size_t loop = 0;
+  int64_t count = 0;
+  int64_t trip_slots = 0;
+  int64_t fixed_slots = 0;  ///< that each part pays again
+};
+
+/// Cuts along the outermost loop whose trips are fine enough, or else along the finest.
+Divisible divide(CopyTask task, int64_t grain) {
+  const int64_t whole = copy_slots(task);
+  Divisible best;
+  for (size_t loop = 0; loop < task.loops.size(); ++loop) {
+    const int64_t count = task.loops[loop].count;
+    task.loops[loop].count = 2 * count;
+    const int64_t trip = std::max<int64_t>((copy_slots(task) - whole) / count, 1);
+    task.loops[loop].count = count;
+    if (loop == 0 || trip < best.trip_slots) best = {loop, count, trip, whole - trip * count};
+    if (trip <= grain) break;
+  }
+  return best;
+}
+
+/// Gives each worker in turn as much as fits in `limit` slots, and the last one the rest, by
+/// calling take(worker, task, first trip, end). Returns the last worker's slots.
+template <typename Take>
+int64_t deal(std::span<const Divisible> tasks, int workers, int64_t limit, Take take) {
+  int worker = 0;
+  int64_t used = 0;
+  for (size_t index = 0; index < tasks.size(); ++index) {
+    const Divisible& task = tasks[index];
+    for (int64_t done = 0; done < task.count;) {
+      const int64_t fitting =
+          worker == workers - 1 ? task.count : (limit - used - task.fixed_slots) / task.trip_slots;
+      if (const int64_t count = std::min(fitting, task.count - done); count > 0) {
+        take(worker, index, done, done + count);
+        done += count;
+        used += task.fixed_slots + count * task.trip_slots;
       }
-      lists[worker].push_back(task);
-      room -= slots;
-      slots_left -= slots;
+      if (done == task.count) break;
+      ++worker;
+      used = 0;
     }
   }
+  return worker == workers - 1 ? used : 0;
+}
+
+std::vector<std::vector<CopyTask>> share(std::span<const CopyTask> tasks, int workers) {
+  constexpr int64_t kGrainsInShare = 6;
+  constexpr int64_t kLeastShare = 16;  // below it, more parts only cost state
+  int64_t total = 0;
+  for (const CopyTask& task : tasks) total += copy_slots(task);
+  int64_t limit = std::max(ceil_div(total, workers), kLeastShare);
+  std::vector<Divisible> parts;
+  parts.reserve(tasks.size());
+  for (const CopyTask& task : tasks) parts.push_back(divide(task, limit / kGrainsInShare));
+
+  // Cuts add work, which piles up on the last worker until the limit allows for it.
+  for (int64_t last = 0; (last = deal(parts, workers, limit, [](auto...) {})) > limit;) {
+    limit += ceil_div(last - limit, 2 * workers);
+  }
+  std::vector<std::vector<CopyTask>> lists(workers);
+  deal(parts, workers, limit, [&](int worker, size_t index, int64_t begin, int64_t end) {
+    lists[worker].push_back(trips(tasks[index], parts[index].loop, begin, end));
+  });
   return lists;
+}
+
+/// Two workers must not rewrite the two halves of a word at once. Moves the tasks that have to
+/// wait for a second vertex to the end, and returns how many do not.
+size_t put_off_high_halves(std::vector<CopyTask>& tasks) {
+  if (std::ranges::count(tasks, CopyUnit::LowHalf, &CopyTask::unit) == 0) return tasks.size();
+  const auto is_first = [](const CopyTask& task) { return task.unit != CopyUnit::HighHalf; };
+  return std::stable_partition(tasks.begin(), tasks.end(), is_first) - tasks.begin();
 }
 
 }  // namespace
@@ -198,13 +295,15 @@ ComputeSet copy_vertices(Program& program, const std::vector<LocalCopy>& copies)
   const auto make_vertices = [&](size_t tile) {
     TaskSorter sorter(target.max_repeat);
     for (const LocalCopy* copy : by_tile[tile]) sorter.add(*copy);
-    for (auto& [kind, tasks] : sorter.tasks()) {
-      for (size_t first = 0; first < tasks.size(); first += kMaxTasks) {
-        const auto some =
-            std::span(tasks).subspan(first, std::min(kMaxTasks, tasks.size() - first));
-        vertices[tile].push_back(copy_vertex(program, kind, static_cast<int32_t>(tile),
-                                             share(kind, some, target.workers)));
-      }
+    std::vector<CopyTask>& tasks = sorter.tasks();
+    const size_t together = put_off_high_halves(tasks);
+    for (size_t first = 0; first < tasks.size();) {
+      const size_t count =
+          std::min(kMaxTasks, (first < together ? together : tasks.size()) - first);
+      vertices[tile].push_back(
+          copy_vertex(static_cast<int32_t>(tile),
+                      share(std::span(tasks).subspan(first, count), target.workers)));
+      first += count;
     }
   };
   parallel_for(by_tile.size(), make_vertices, copies.size() < kFewCopies ? 1 : 0);

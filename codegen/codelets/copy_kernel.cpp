@@ -1,225 +1,214 @@
-// The state starts with a 16-bit offset for each worker's first task, and one for the end. A task
-// is its two addresses, then for each loop from the innermost its count and two strides.
+// One instruction may load and store only in different banks, so the choice of routine waits for
+// the linker. Until then, a task's first word holds the CopyRoutine that always works.
 #include "codegen/codelets/copy_kernel.h"
 
 #include <algorithm>
 #include <array>
-#include <optional>
+#include <atomic>
+#include <bit>
+#include <boost/container/static_vector.hpp>
+#include <utility>
 
-#include "codegen/codelets/builder.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
 
 namespace ipusim {
 namespace {
 
-struct UnitTraits {
-  const char* name;
-  int load_bytes;
-  int store_bytes;
-  int slots;  ///< of a trip that loads
-};
+constexpr int64_t kDoubleWord = 8;
 
-const UnitTraits& traits(CopyUnit unit) {
-  static constexpr std::array<UnitTraits, 5> kTraits{
-      {{"64", 8, 8, 2}, {"32", 4, 4, 2}, {"16x2", 2, 4, 4}, {"16lo", 2, 4, 4}, {"16hi", 2, 4, 4}}};
-  return kTraits[static_cast<size_t>(unit)];
+/// A shorter row is quicker with separate loads and stores.
+constexpr int64_t kShortestPacedRow = 4;
+
+using Fields = boost::container::static_vector<int64_t, 2 + 3 * kMaxCopyLoops>;
+
+uint16_t code_of(CopyRoutine routine) { return std::bit_cast<uint16_t>(routine); }
+
+CopyRoutine routine_for(const CopyTask& task) {
+  const CopyLoop inner = task.loops.back();
+  CopyRoutine routine{
+      .unit = task.unit,
+      .load_bytes = static_cast<uint16_t>(task.load_bytes),
+      .depth = static_cast<uint16_t>(std::min<size_t>(task.loops.size(), kMaxCopyLoops))};
+  routine.loads_once = task.load_bytes > 0 && inner.from_stride == 0 && routine.gaps() == 0;
+  const bool streams = task.load_bytes > 0 && !routine.loads_once;
+  routine.is_dense = task.unit == CopyUnit::DoubleWord &&
+                     (inner.count == 1 || (inner.to_stride == kDoubleWord &&
+                                           (!streams || inner.from_stride == task.load_bytes)));
+  return routine;
 }
 
-struct Variant {
-  CopyKind kind;
-  int depth = 1;
-  bool narrow = true;  ///< counts and strides have 16 bits
-
-  static constexpr int kAddressWords = 2;
-  static constexpr int kFieldsPerLoop = 3;
-  int second_half_field() const { return depth * kFieldsPerLoop; }
-  int fields() const { return second_half_field() + (kind.unit == CopyUnit::TwoHalves ? 1 : 0); }
-  int task_words() const { return kAddressWords + (narrow ? (fields() + 1) / 2 : fields()); }
-};
-
-class CopyEmitter {
- public:
-  explicit CopyEmitter(Variant variant) : variant_(variant) {}
-
-  Codelet emit() {
-    const Label done = b_.label();
-    b_.emit("get", end_, Csr::Wsr);
-    b_.emit("ldz16", task_, kVertexBase, kZero, end_);
-    b_.emit("add", end_, end_, 1);
-    b_.emit("ldz16", end_, kVertexBase, kZero, end_);
-    b_.emit("cmpult", to_, task_, end_);
-    b_.emit("brz", to_, done);
-    const Label next_task = b_.here();
-    emit_task();
-    b_.emit("add", task_, task_, variant_.task_words() * 4);
-    b_.emit("cmpult", to_, task_, end_);
-    b_.emit("brnz", to_, next_task);
-    b_.bind(done);
-    b_.exit();
-    return b_.finish();
-  }
-
- private:
-  bool loads() const { return !variant_.kind.zeros; }
-
-  void load_field(Operand destination, int index) {
-    const int first = Variant::kAddressWords * (variant_.narrow ? 2 : 1);
-    b_.emit(variant_.narrow ? "lds16" : "ld32", destination, kVertexBase, task_, first + index);
-  }
-
-  void emit_task() {
-    if (loads()) b_.emit("ld32", from_, kVertexBase, task_, 0);
-    b_.emit("ld32", to_, kVertexBase, task_, 1);
-    load_field(count_, 0);
-    if (loads()) load_field(from_stride_, 1);
-    load_field(to_stride_, 2);
-    if (variant_.kind.unit == CopyUnit::TwoHalves) {
-      second_half_ = b_.main();
-      load_field(*second_half_, variant_.second_half_field());
-    }
-    emit_loop(variant_.depth - 1);
-  }
-
-  /// An outer loop's strides are jumps from where the loop inside it stopped.
-  void emit_loop(int level) {
-    if (level == 0) {
-      b_.repeat(count_, [&] { emit_unit(); });
-      return;
-    }
-    const int field = level * Variant::kFieldsPerLoop;
-    const Register trips_left = b_.main();
-    load_field(trips_left, field);
-    const Label top = b_.here();
-    emit_loop(level - 1);
-    const Register jump = b_.main();
-    if (loads()) {
-      load_field(jump, field + 1);
-      b_.emit("add", from_, from_, jump);
-    }
-    load_field(jump, field + 2);
-    b_.emit("add", to_, to_, jump);
-    b_.emit("brnzdec", trips_left, top);
-  }
-
-  void emit_unit() {
-    const Register data = b_.aux_pair();
-    const CopyUnit unit = variant_.kind.unit;
-    if (unit == CopyUnit::DoubleWord) {
-      if (loads()) b_.emit("ld64step", data, kZero, from_, from_stride_);
-      b_.emit("st64step", loads() ? Operand(data) : kAuxZeroPair, kZero, to_, to_stride_);
-      return;
-    }
-    if (unit == CopyUnit::TwoHalves) b_.emit("ldb16", data.high(), *second_half_, from_, 0);
-    if (loads()) {
-      const bool is_word = unit == CopyUnit::Word;
-      b_.emit(is_word ? "ld32step" : "ldb16step", data.low(), kZero, from_, from_stride_);
-    }
-    const Operand loaded = loads() ? data.low() : kAuxZero;
-    if (unit == CopyUnit::LowHalf || unit == CopyUnit::HighHalf) {
-      b_.emit("ld32", data.high(), kZero, to_, 0);
-    }
-    if (unit == CopyUnit::TwoHalves) b_.emit("sort4x16lo", data.low(), loaded, data.high());
-    if (unit == CopyUnit::LowHalf) b_.emit("sort4x16hi", data.low(), loaded, data.high());
-    if (unit == CopyUnit::HighHalf) b_.emit("sort4x16lo", data.low(), data.high(), loaded);
-    b_.emit("st32step", unit == CopyUnit::Word ? loaded : data.low(), kZero, to_, to_stride_);
-  }
-
-  Variant variant_;
-  CodeletBuilder b_;
-  Register task_ = b_.main();
-  Register end_ = b_.main();
-  Register from_ = b_.main();
-  Register to_ = b_.main();
-  Register count_ = b_.main();
-  Register from_stride_ = b_.main();
-  Register to_stride_ = b_.main();
-  std::optional<Register> second_half_;
-};
-
-void add_fields(const Variant& variant, const CopyTask& task, std::vector<int64_t>& fields) {
-  const UnitTraits& unit = traits(variant.kind.unit);
-  CopyLoop inner;
-  for (size_t level = 0; level < static_cast<size_t>(variant.depth); ++level) {
-    const size_t loops = task.loops.size();
-    const CopyLoop loop = level < loops ? task.loops[loops - 1 - level] : CopyLoop{};
-    if (level == 0) {
-      fields.insert(fields.end(), {loop.count, loop.from_stride / unit.load_bytes,
-                                   loop.to_stride / unit.store_bytes});
-    } else if (level >= loops) {
-      fields.insert(fields.end(), {0, 0, 0});
-    } else {
-      fields.insert(fields.end(),
-                    {loop.count - 1, loop.from_stride - inner.count * inner.from_stride,
-                     loop.to_stride - inner.count * inner.to_stride});
-    }
-    inner = loop;
-  }
-  if (variant.kind.unit == CopyUnit::TwoHalves) fields.push_back(task.second_half);
+bool may_pace(CopyRoutine routine, int64_t row) {
+  return routine.is_dense && routine.load_bytes == kDoubleWord && !routine.loads_once &&
+         row >= kShortestPacedRow;
 }
 
-void append(std::vector<StateWord>& state, std::span<const int64_t> fields, bool narrow) {
-  for (size_t i = 0; i < fields.size(); ++i) {
-    if (!narrow) {
-      state.emplace_back(fields[i]);
-    } else if (i % 2 == 0) {
-      state.emplace_back(static_cast<uint16_t>(fields[i]));
-    } else {
-      state.back().value |= static_cast<uint32_t>(fields[i]) << 16U;
-    }
+/// Whether source and destination stay an odd, or an even, number of double words apart.
+bool keeps_parity(const Loops& loops) {
+  return std::ranges::all_of(loops, [](const CopyLoop& loop) {
+    return (loop.from_stride - loop.to_stride) % (2 * kDoubleWord) == 0;
+  });
+}
+
+Fields fields_of(CopyRoutine routine, const CopyTask& task) {
+  Fields fields = {task.from_gap, task.to_gap};
+  fields.resize(routine.gaps());
+  const CopyLoop inner = task.loops.back();
+  const int64_t loaded = routine.load_bytes;
+  fields.push_back(inner.count - routine.lag);
+  int64_t from_moved = inner.count * inner.from_stride;
+  int64_t to_moved = inner.count * inner.to_stride;
+  if (!routine.is_dense) {
+    fields.push_back(loaded > 0 ? inner.from_stride / loaded : 0);
+    fields.push_back(inner.to_stride / routine.store_bytes());
+  } else {
+    from_moved = routine.loads_once ? 0 : loaded * (routine.lag > 0 ? routine.lag : inner.count);
+    to_moved = routine.lag > 0 ? 0 : kDoubleWord * inner.count;
   }
+  for (size_t i = task.loops.size() - 1; i-- > 0;) {
+    const CopyLoop loop = task.loops[i];
+    fields.insert(fields.end(), {loop.count - 1, loaded > 0 ? loop.from_stride - from_moved : 0,
+                                 loop.to_stride - to_moved});
+    from_moved = loop.count * loop.from_stride;
+    to_moved = loop.count * loop.to_stride;
+  }
+  return fields;
+}
+
+bool fit_16_bits(const Fields& fields) {
+  return std::ranges::all_of(fields, [](int64_t field) { return std::in_range<int16_t>(field); });
+}
+
+/// Calls `put` with each word that the fields fill.
+template <typename Put>
+void pack(CopyRoutine routine, const Fields& fields, Put put) {
+  for (size_t i = 0; i < fields.size(); i += routine.is_wide ? 1 : 2) {
+    const auto first = static_cast<uint32_t>(fields[i]);
+    const auto second = static_cast<uint32_t>(i + 1 < fields.size() ? fields[i + 1] : 0);
+    put(routine.is_wide ? first : (first & 0xFFFFU) | second << 16U);
+  }
+}
+
+/// The loops of a dense copy of double words, from its fields.
+Loops dense_loops(CopyRoutine routine, std::span<const uint32_t> words) {
+  const auto field = [&](size_t i) -> int64_t {
+    return routine.is_wide ? static_cast<int32_t>(words[i])
+                           : static_cast<int16_t>(words[i / 2] >> (i % 2 * 16));
+  };
+  Loops loops = {{field(0), kDoubleWord, kDoubleWord}};
+  for (int level = 1; level < routine.depth; ++level) {
+    const CopyLoop inner = loops.front();
+    const size_t first = routine.first_field_of(level);
+    loops.insert(loops.begin(),
+                 {field(first) + 1, field(first + 1) + inner.count * inner.from_stride,
+                  field(first + 2) + inner.count * inner.to_stride});
+  }
+  return loops;
+}
+
+/// How far loads must run ahead of stores to be always in another bank, or 0 if nothing will do.
+int lag_for(const Target& target, int64_t from, int64_t to, const Loops& loops) {
+  // Pairs of banks, counted from the start of the interleaved region.
+  const auto pairs_reached = [&](int64_t start, int64_t CopyLoop::* stride) {
+    std::array<int64_t, 2> ends = {start, start};
+    for (const CopyLoop& loop : loops) ends[loop.*stride > 0] += (loop.count - 1) * loop.*stride;
+    for (int64_t& end : ends) {
+      end = round_down(end - target.interleaved_base, 2 * int64_t{target.bank_bytes});
+    }
+    return ends;
+  };
+  const auto [first_read, last_read] = pairs_reached(from, &CopyLoop::from_stride);
+  const auto [first_written, last_written] = pairs_reached(to, &CopyLoop::to_stride);
+  if (last_read < first_written || last_written < first_read) return 1;
+  if (std::max(first_read, first_written) < 0 || !keeps_parity(loops)) return 0;
+  return (from - to) % (2 * kDoubleWord) == 0 ? 1 : 2;
+}
+
+/// Rewrites the task for a quicker routine, if its addresses allow one.
+CopyRoutine paced(const Target& target, CopyRoutine routine, std::span<uint32_t> words) {
+  const std::span<uint32_t> field_words = words.subspan(routine.address_words());
+  const CopyTask task = {.loops = dense_loops(routine, field_words)};
+  if (!may_pace(routine, task.loops.back().count)) return routine;
+  CopyRoutine quicker = routine;
+  quicker.lag = lag_for(target, words[2], words[1], task.loops);
+  const Fields fields = fields_of(quicker, task);
+  if (!routine.is_wide && !fit_16_bits(fields)) return routine;
+  pack(quicker, fields, [word = field_words.begin()](uint32_t value) mutable { *word++ = value; });
+  return quicker;
+}
+
+/// The code is the same for every target, so all programs share it.
+CodeletLibrary& shared_library() {
+  static CodeletLibrary library;
+  return library;
+}
+
+const Codelet& entry_codelet() {
+  static const Codelet& entry = shared_library().get("copy", build_copy_entry);
+  return entry;
+}
+
+/// There are millions of tasks, and the library is slow to find a name.
+const Codelet& codelet_of(CopyRoutine routine) {
+  static std::array<std::atomic<const Codelet*>, 1U << CopyRoutine::kBits> by_code{};
+  std::atomic<const Codelet*>& known = by_code[code_of(routine)];
+  if (known == nullptr) {
+    known = &shared_library().get(routine.name(), [&] { return routine.build(); });
+  }
+  return *known;
+}
+
+void append(std::vector<StateWord>& state, const CopyTask& task) {
+  CopyRoutine routine = routine_for(task);
+  const Fields fields = fields_of(routine, task);
+  routine.is_wide = !fit_16_bits(fields);
+  state.emplace_back(code_of(routine));
+  state.emplace_back(task.to);
+  if (task.load_bytes > 0) state.emplace_back(task.from);
+  pack(routine, fields, [&](uint32_t word) { state.emplace_back(word); });
 }
 
 }  // namespace
 
-int64_t copy_slots(CopyKind kind, const CopyTask& task) {
-  constexpr int64_t kTaskSlots = 9;
-  constexpr int64_t kOuterTripSlots = 6;
-  int64_t slots = traits(kind.unit).slots - (kind.zeros ? 1 : 0);
-  for (size_t i = task.loops.size(); i-- > 0;) {
-    slots = slots * task.loops[i].count + (i > 0 ? kOuterTripSlots : 0);
+int64_t copy_slots(const CopyTask& task) {
+  CopyRoutine routine = routine_for(task);
+  const int64_t row = task.loops.back().count;
+  routine.lag = may_pace(routine, row) && keeps_parity(task.loops) ? 1 : 0;
+  int64_t slots = routine.row_slots() + row * routine.unit_slots();
+  for (size_t level = 1; level < task.loops.size(); ++level) {
+    slots += routine.trip_slots(static_cast<int>(level));
+    slots *= task.loops[task.loops.size() - 1 - level].count;
   }
-  return kTaskSlots + slots;
+  return routine.task_slots() + slots;
 }
 
-Vertex copy_vertex(Program& program, CopyKind kind, int32_t tile,
-                   const std::vector<std::vector<CopyTask>>& tasks) {
-  Variant variant{kind};
-  for (const auto& list : tasks) {
-    for (const CopyTask& task : list) {
-      variant.depth = std::max(variant.depth, static_cast<int>(task.loops.size()));
-    }
-  }
-  std::vector<int64_t> fields;
-  for (const auto& list : tasks) {
-    for (const CopyTask& task : list) add_fields(variant, task, fields);
-  }
-  variant.narrow = std::all_of(fields.begin(), fields.end(), [](int64_t field) {
-    return field >= INT16_MIN && field <= INT16_MAX;
-  });
-
-  std::vector<int64_t> starts{round_up(static_cast<int64_t>(tasks.size() + 1) * 2, 4)};
-  for (const auto& list : tasks) {
-    starts.push_back(starts.back() + static_cast<int64_t>(list.size()) * variant.task_words() * 4);
-  }
-  ensure(starts.back() <= UINT16_MAX, "too many tasks in a copy vertex");
-
-  const std::string name =
-      fmt::format("{}{}_{}d{}", kind.zeros ? "zero" : "copy", traits(kind.unit).name, variant.depth,
-                  variant.narrow ? "" : "_wide");
-  Vertex vertex{tile, &program.codelets.get(name, [&] { return CopyEmitter(variant).emit(); })};
-  vertex.state.reserve(starts.back() / 4);
-  append(vertex.state, starts, true);
-  std::span<const int64_t> unwritten = fields;
-  for (const auto& list : tasks) {
-    for (const CopyTask& task : list) {
-      vertex.state.emplace_back(task.from);
-      vertex.state.emplace_back(task.to);
-      append(vertex.state, unwritten.first(variant.fields()), variant.narrow);
-      unwritten = unwritten.subspan(variant.fields());
-    }
+Vertex copy_vertex(int32_t tile, const std::vector<std::vector<CopyTask>>& tasks) {
+  Vertex vertex{tile, &entry_codelet()};
+  std::vector<StateWord>& state = vertex.state;
+  state.resize(ceil_div(std::ssize(tasks), 2), 0);
+  for (size_t worker = 0; worker < tasks.size(); ++worker) {
+    // An idle worker takes the end of the list before.
+    const bool shares_end = worker > 0 && tasks[worker].empty();
+    const auto offset = static_cast<uint32_t>(4 * (state.size() - (shares_end ? 1 : 0)));
+    ensure(offset <= UINT16_MAX, "too many tasks in a copy vertex");
+    state[worker / 2].value |= offset << (worker % 2 * 16);
+    for (const CopyTask& task : tasks[worker]) append(state, task);
+    if (!shares_end) state.emplace_back(code_of(CopyRoutine()));
   }
   return vertex;
+}
+
+bool is_copy(const Vertex& vertex) { return vertex.codelet == &entry_codelet(); }
+
+void link_copy_routines(const Target& target, std::span<uint32_t> state,
+                        const std::function<uint32_t(const Codelet&)>& place) {
+  for (size_t next = ceil_div(target.workers, 2); next < state.size();) {
+    auto routine = std::bit_cast<CopyRoutine>(static_cast<uint16_t>(state[next]));
+    const std::span<uint32_t> task = state.subspan(next, routine.depth > 0 ? routine.words() : 1);
+    if (may_pace(routine, kShortestPacedRow)) routine = paced(target, routine, task);
+    task[0] = place(codelet_of(routine));
+    next += task.size();
+  }
 }
 
 }  // namespace ipusim

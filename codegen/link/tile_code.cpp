@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/codelets/builder.h"
+#include "codegen/codelets/copy_kernel.h"
 #include "support/arithmetic.h"
 
 namespace ipusim {
@@ -42,9 +43,9 @@ class TileWriter {
       : program_(program), allocation_(allocation), tile_(tile), vertices_(vertices) {}
 
   TileCode write(const std::vector<LinkedStep>& steps) {
-    place_codelets();
     code_.state_address =
         static_cast<uint32_t>(allocation_.tiles[tile_].lowest - state_bytes(program_, vertices_));
+    place_vertices();
     mark_control();
     for (step_ = 0; step_ < steps.size(); ++step_) {
       std::visit([&](const auto& action) { write(action, steps[step_]); },
@@ -55,19 +56,27 @@ class TileWriter {
   }
 
  private:
-  const TileCode::PlacedCodelet* find(const Codelet* codelet) const {
-    const auto found = std::find_if(code_.codelets.begin(), code_.codelets.end(),
-                                    [&](const auto& placed) { return placed.codelet == codelet; });
-    return found == code_.codelets.end() ? nullptr : &*found;
+  uint32_t place(const Codelet& codelet) {
+    for (const TileCode::PlacedCodelet& placed : code_.codelets) {
+      if (placed.codelet == &codelet) return placed.address;
+    }
+    code_.codelets.push_back({&codelet, code_.entry});
+    code_.entry += static_cast<uint32_t>(round_up(std::ssize(codelet.code) * 4, 8));
+    return code_.codelets.back().address;
   }
 
-  void place_codelets() {
+  void place_vertices() {
     code_.entry = program_.target.memory_base;
     for (const ScheduledVertex& scheduled : vertices_) {
-      const Codelet* codelet = scheduled.vertex->codelet;
-      if (find(codelet) != nullptr) continue;
-      code_.codelets.push_back({codelet, code_.entry});
-      code_.entry += static_cast<uint32_t>(round_up(std::ssize(codelet->code) * 4, 8));
+      const Vertex& vertex = *scheduled.vertex;
+      launches_.push_back({place(*vertex.codelet), next_state_address()});
+      for (const StateWord& word : vertex.state) {
+        code_.state.push_back(allocation_.resolve(word.variable, word.value));
+      }
+      if (is_copy(vertex)) {
+        link_copy_routines(program_.target, std::span(code_.state).last(vertex.state.size()),
+                           [&](const Codelet& routine) { return place(routine); });
+      }
     }
   }
 
@@ -109,17 +118,14 @@ class TileWriter {
       return next_vertex_ < vertices_.size() && vertices_[next_vertex_].step == step_;
     };
     if (has_vertex()) mark_compute(step);
-    while (has_vertex()) launch(*vertices_[next_vertex_++].vertex);
+    while (has_vertex()) launch(next_vertex_++);
   }
 
-  void launch(const Vertex& vertex) {
-    const uint32_t address = find(vertex.codelet)->address;
-    set(kState, next_state_address());
+  void launch(size_t vertex) {
+    const auto [address, state] = launches_[vertex];
+    set(kState, state);
     set(kSelf, address);
-    for (const StateWord& word : vertex.state) {
-      code_.state.push_back(allocation_.resolve(word.variable, word.value));
-    }
-    if (vertex.codelet->kind == Codelet::Kind::Supervisor) {
+    if (vertices_[vertex].vertex->codelet->kind == Codelet::Kind::Supervisor) {
       branch(is_.call, address);
     } else {
       emit(is_.run_all);
@@ -202,6 +208,11 @@ class TileWriter {
     code_.supervisor[index] = encode(*branch.row, branch.operands);
   }
 
+  struct Launch {
+    uint32_t codelet = 0;
+    uint32_t state = 0;
+  };
+
   struct OpenLoop {
     uint32_t counter = 0;
     uint32_t top = 0;
@@ -214,6 +225,7 @@ class TileWriter {
   const Allocation& allocation_;
   int32_t tile_;
   const std::vector<ScheduledVertex>& vertices_;
+  std::vector<Launch> launches_;  ///< for each vertex
   uint32_t step_ = 0;
   size_t next_vertex_ = 0;
   std::vector<OpenLoop> open_loops_;

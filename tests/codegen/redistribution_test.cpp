@@ -3,9 +3,11 @@
 
 #include <numeric>
 
+#include "codegen/codelets/copy.h"
 #include "codegen/layout/host_mapping.h"
 #include "codegen/layout/views.h"
 #include "codegen/link/link.h"
+#include "support/arithmetic.h"
 #include "tests/codegen/random_layout.h"
 #include "tests/codegen/test_graph.h"
 
@@ -35,17 +37,19 @@ class Mover {
     return assemble({tensor.dtype, tensor.shape}, layout, addresses);
   }
 
-  HostTensor run(const DistributedTensor& result) {
+  HostTensor run(const DistributedTensor& result, EngineKind engine = EngineKind::Reference) {
     add_stream("out", result, false);
     program.steps.push_back({HostCopy{{1}}, "outputs"});
-    Device device(std::make_shared<const Executable>(link_chip(program).executable),
-                  {EngineKind::Reference});
-    return device.run({{"in", given}}).outputs.at("out");
+    Device device(std::make_shared<const Executable>(link_chip(program).executable), {engine});
+    const auto ran = device.run({{"in", given}});
+    compute_cycles = ran.record.cycles.compute;
+    return ran.outputs.at("out");
   }
 
   Program program;
   int32_t label;
   HostTensor given;
+  int64_t compute_cycles = 0;
 
  private:
   void add_stream(const std::string& name, const DistributedTensor& tensor, bool is_input) {
@@ -60,6 +64,83 @@ Layout random_layout(Dice& dice, const Shape& shape, int tiles) {
     layout.push_back({static_cast<int32_t>(dice.between(0, tiles - 1)), {piece}});
   }
   return layout;
+}
+
+/// Copies within one array of a tile with 32 KiB, in elements. A negative `from` gives zeros.
+/// Checks the result, and returns the cycles.
+int64_t check_copy(DType dtype, int64_t from, int64_t to, const Loops& loops, EngineKind engine) {
+  const int size = device_size_of(dtype);
+  const int64_t length = 24 * 1024 / size;
+  Mover mover(1);
+  mover.program.target = with_tile_bytes(mover.program.target, 32 * 1024);
+  const DistributedTensor array = mover.input({dtype, {length}}, {{0, {box({0}, {length})}}});
+  const Address start{array.pieces[0].variable, 0};
+  const LocalCopy copy{from < 0 ? Address{} : start + from * size, start + to * size, loops, size};
+  mover.program.add("copy", copy_vertices(mover.program, {copy}));
+
+  Numbers expected = numbers_in(mover.given);
+  for (int64_t element = 0; element < Overlap{0, 0, loops}.elements(); ++element) {
+    int64_t rest = element;
+    int64_t read = from;
+    int64_t written = to;
+    for (const CopyLoop& loop : loops) {
+      read += rest % loop.count * loop.from_stride;
+      written += rest % loop.count * loop.to_stride;
+      rest /= loop.count;
+    }
+    expected[written] = from < 0 ? 0 : expected[read];
+  }
+  REQUIRE(numbers_in(mover.run(array, engine)) == expected);
+  return mover.compute_cycles;
+}
+
+/// Strides that keep the loops apart, in a random order and with random padding. Returns the span.
+int64_t lay_out(Dice& dice, Loops& loops, int64_t CopyLoop::* stride, bool shuffles) {
+  std::vector<size_t> order(loops.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (shuffles) std::swap(order[0], order[dice.between(0, std::ssize(order) - 1)]);
+  int64_t span = 1;
+  for (const size_t index : order) {
+    loops[index].*stride = span;
+    span = round_up(span * loops[index].count, dice.pick({1, 4, 4, 8})) + dice.pick({0, 0, 4});
+  }
+  return span;
+}
+
+TEST_CASE("copies, fills and transposes are right in any bank, on both engines") {
+  for (unsigned seed = 0; seed < 400; ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    const DType dtype = dice.pick({DType::F16, DType::F32});
+    Loops loops = {{dice.pick({3, 8, 18, 37, 48}), 0, 0}};
+    for (const int count : {dice.pick({1, 2, 7, 8}), dice.pick({1, 1, 3}), dice.pick({1, 2})}) {
+      loops.push_back({count, 0, 0});
+    }
+    const int64_t read = lay_out(dice, loops, &CopyLoop::from_stride, seed % 3 == 0);
+    const int64_t written = lay_out(dice, loops, &CopyLoop::to_stride, false);
+    if (seed % 5 == 0) loops[dice.between(0, 1)].from_stride = 0;
+    const int64_t spare = 24 * 1024 / device_size_of(dtype) - read - written - 16;
+    if (spare < 0) continue;
+    const int64_t grain = dice.pick({1, 4, 4, 4});
+    const int64_t from = round_down(dice.between(0, spare), grain);
+    const int64_t to = round_up(from + read + dice.between(0, 8), grain);
+    const auto cycles = [&](EngineKind engine) {
+      return check_copy(dtype, seed % 11 == 0 ? -1 : from, to, loops, engine);
+    };
+    REQUIRE(cycles(EngineKind::Reference) == cycles(EngineKind::Fast));
+  }
+}
+
+TEST_CASE("long copies and fills store 8 bytes a cycle") {
+  const DType dtype = GENERATE(DType::F16, DType::F32);
+  const int64_t from_stride = GENERATE(0, 1);
+  const int64_t per_double_word = 8 / device_size_of(dtype);
+  const int64_t to = GENERATE(2000, 2001) * per_double_word;
+  const auto cycles = [&](int64_t double_words) {
+    return check_copy(dtype, 1200 * per_double_word, to,
+                      {{double_words * per_double_word, from_stride, 1}}, EngineKind::Fast);
+  };
+  CHECK(cycles(720) - cycles(120) == 600);
 }
 
 TEST_CASE("a tensor arrives whole in any layout") {

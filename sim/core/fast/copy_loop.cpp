@@ -1,6 +1,6 @@
 // Bodies of one instruction a bundle, in three shapes: a store; a load and a store of it; and two
-// loads, a pick of one half from each, and a store of that. Accesses keep their order, so source
-// and destination may overlap.
+// loads, a pick of one half from each, and a store of that. Also a lone `ldst64pace`. Accesses keep
+// their order, so source and destination may overlap.
 #include "sim/core/fast/copy_loop.h"
 
 #include <algorithm>
@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "isa/machine/context.h"
+#include "isa/machine/packed_pointers.h"
 #include "sim/core/fast/address_range.h"
 
 namespace ipusim {
@@ -189,6 +190,66 @@ class CopyLoopRoutine final : public LoopRoutine {
   std::vector<Op> ops_;
 };
 
+/// Consecutive double words pass through one register pair, or through one and then another.
+class PacedCopyRoutine final : public LoopRoutine {
+ public:
+  explicit PacedCopyRoutine(const OperandValues& operands)
+      : loaded_(operands[0]), stored_(operands[1]), pointers_(operands[2]) {}
+
+  bool run(Context& context, uint32_t passes) const override {
+    constexpr uint32_t kSize = kPaceWordBytes;
+    const uint32_t lag = loaded_ == stored_ ? 1 : 2;
+    const auto packed = context.m.get<uint64_t>(pointers_);
+    const uint32_t from = packed_pointer(packed, 0);
+    const uint32_t to = packed_pointer(packed, 2);
+    const TileMemory& memory = context.memory;
+    if (passes < lag || !is_safe(memory, AddressRange{from, from}.swept(kSize, passes),
+                                 AddressRange{to, to}.swept(kSize, passes))) {
+      return false;
+    }
+    const Cursor source{memory.host(from), kSize};
+    const Cursor destination{memory.host(to), kSize};
+    destination.store(0, context.a.get<uint64_t>(stored_));
+    destination.store(lag - 1, context.a.get<uint64_t>(loaded_));
+    std::memcpy(destination.start + lag * kSize, source.start, size_t{passes - lag} * kSize);
+    context.a.set(stored_, source.load<uint64_t>(passes - lag));
+    context.a.set(loaded_, source.load<uint64_t>(passes - 1));
+    context.m.set(pointers_, pack_pointers(from + passes * kSize, packed_pointer(packed, 1),
+                                           to + passes * kSize));
+    return true;
+  }
+
+ private:
+  /// No access faults, and none depends on another.
+  static bool is_safe(const TileMemory& memory, AddressRange read, AddressRange written) {
+    if (!read.is_allowed(memory, kPaceWordBytes, false) ||
+        !written.is_allowed(memory, kPaceWordBytes, true) || !read.is_apart_from(written)) {
+      return false;
+    }
+    const auto pairs = [&](AddressRange range) {
+      return AddressRange{memory.bank(range.lowest) / 2, memory.bank(range.highest) / 2};
+    };
+    const bool alternates = std::max(read.lowest, written.lowest) >= memory.interleaved_base() &&
+                            (read.lowest - written.lowest) / kPaceWordBytes % 2 != 0;
+    return alternates || pairs(read).is_apart_from(pairs(written));
+  }
+
+  int loaded_;
+  int stored_;
+  int pointers_;
+};
+
+bool is_paced_copy(const Issue& issue) {
+  if (issue.main.row->mnemonic != "ldst64pace") return false;
+  const OperandValues& main = issue.main.operands;
+  const OperandValues& aux = issue.aux.operands;
+  const bool is_dense = main[4] == 0;
+  if (!is_dense || std::max(main[0], main[1]) >= kGeneralAuxRegisters) return false;
+  if (main[0] == main[1]) return issue.aux.row->mnemonic == "fnop";
+  return issue.aux.row->mnemonic == "or64" && aux[0] == main[1] && aux[1] == main[0] &&
+         aux[2] >= kGeneralAuxRegisters;
+}
+
 bool is_copy(const Transfer& load, const Transfer& store) {
   const int reg = load.operands[kData];
   return reg < kGeneralAuxRegisters && reg == store.operands[kData] && load.bytes == store.bytes;
@@ -218,6 +279,9 @@ std::optional<Merge> as_merge(const Issue& issue, std::span<const Transfer> tran
 std::unique_ptr<LoopRoutine> match_copy_loop(std::span<const Issue> body) {
   constexpr size_t kMergeBundles = 4;
   constexpr size_t kPickBundle = 2;
+  if (body.size() == 1 && is_paced_copy(body[0])) {
+    return std::make_unique<PacedCopyRoutine>(body[0].main.operands);
+  }
   const bool merges = body.size() == kMergeBundles;
   if (body.size() > 2 && !merges) return nullptr;
 
