@@ -197,6 +197,11 @@ void CodeletBuilder::address_of(Operand destination, Operand self, Label label) 
   slots_.push_back({{Operation("add", {destination, self, 0})}, label.id});
 }
 
+int64_t CodeletBuilder::slots_so_far() {
+  flush();
+  return std::ssize(slots_);
+}
+
 Codelet CodeletBuilder::finish(Codelet::Kind kind) {
   flush();
   std::vector<int32_t> positions;  // in words

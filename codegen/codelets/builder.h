@@ -124,6 +124,9 @@ class CodeletBuilder {
   /// The address of `label`, given the address of the codelet in `self`.
   void address_of(Operand destination, Operand self, Label label);
 
+  /// How many slots have been written, for timing a stretch of code. No bundle reaches across it.
+  int64_t slots_so_far();
+
   /// Ends a worker.
   void exit() { emit("exitz", kZero); }
 

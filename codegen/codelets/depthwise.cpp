@@ -1,140 +1,328 @@
-// Workers share the rows, and the words of channels within a row. One `rpt` runs along the row.
+// Short kernels are unrolled: workers share the pixels, and a `rpt` runs over a pixel's words. For
+// long ones, as in a weight gradient, workers share the words too, and it runs along a row of taps.
 #include "codegen/codelets/depthwise.h"
 
-#include <bit>
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <optional>
 
-#include "codegen/codelets/builder.h"
-#include "support/arithmetic.h"
+#include "codegen/codelets/code_timings.h"
+#include "codegen/codelets/item_walk.h"
 #include "support/error.h"
 
 namespace ipusim {
 namespace {
 
-enum Field : int {
-  kInput,
+constexpr int64_t kWordBytes = 8;
+constexpr int64_t kLargestStride = 511;
+/// `ld2x64pace` moves the input by the first stride of its register, and the weights by the second.
+constexpr int kBothStrides = 1 | 2 << 2;
+
+/// After a tap comes the next of its row, the first of the next row, or what follows those.
+enum Level : uint8_t { kColumn, kRow, kPlane, kLevels };
+/// There are strides, and a jump of the input in bytes, for each level. The walk's state follows.
+enum Field : uint8_t {
   kWeights,
   kBias,
   kOutput,
-  kItems,
-  kInputRow,
-  kOutputRow,
-  kColumns,
   kStrides,
-  kRowJump,
-  kPixelJump,
+  kJumps = kStrides + int{kLevels},
+  kWalk = kJumps + int{kLevels},
 };
 
-// What `ld2x64pace` selects for the input in its low two bits, and for the weights above them.
-constexpr int kNextTap = 1;
-constexpr int kRewindWeights = 2 << 2;
+/// What the code is specialised for.
+struct Form {
+  bool is_half = false;
+  bool has_bias = false;
+  bool is_unrolled = false;
+  int64_t words = 1;
+  int walked_loops = 1;
+  std::array<int64_t, kLevels> counts{};
+  std::array<bool, kLevels> is_far{};  ///< the input jumps further than a stride or `row_jump` can
+  int64_t row_jump = 0;                ///< of a long kernel
 
-int64_t words_of(const DepthwiseVariant& variant) {
-  return variant.channels * device_size_of(variant.dtype) / 8;
-}
+  auto operator<=>(const Form&) const = default;
+};
 
-int64_t taps_of(const DepthwiseVariant& variant) {
-  return variant.kernel_rows * variant.kernel_columns;
-}
+struct Timing {
+  WalkTiming walk;
+  std::array<int64_t, kLevels> trip_slots{};  ///< of each inner loop, with one trip of those in it
+};
 
-int64_t slots_per_result(const DepthwiseVariant& variant) {
-  const int64_t taps = taps_of(variant);
-  return variant.dtype == DType::F16 ? 2 * taps + 2 : taps + variant.kernel_rows + 2;
-}
-
-Codelet build(const DepthwiseVariant& variant, int workers) {
-  const bool is_half = variant.dtype == DType::F16;
-  const int64_t words = words_of(variant);
-  CodeletBuilder b;
-  const Register packed = b.main_pair();
-  const Register item = b.worker_number();
-  const Register columns = b.field(kColumns);
-  const Register strides = b.field(kStrides);
-  const Register row_jump = b.field(kRowJump);
-  const Register pixel_jump = b.field(kPixelJump);
-  const Register output = b.main();
-  const Register row = b.main();
-  const Register word = b.main();
-  const Register x = b.aux_pair();
-  const Register w = b.aux_pair();
-  const Register bias = b.aux_pair();
-  const Register sum = b.aux_pair();
-  const auto add_field = [&](Operand to, Field field) { b.emit("add", to, to, b.field(field)); };
-
-  const Label done = b.label();
-  const Label next_item = b.here();
-  b.emit("cmpult", row, item, b.field(kItems));
-  b.emit("brz", row, done);
-  b.emit("and", word, item, words - 1);
-  b.emit("ld64", bias, b.field(kBias), kZero, word);
-  // What enters the accumulators' chain reaches its head four moves later.
-  for (int i = 0; i < (is_half ? 0 : 4); ++i) b.emit("f32v2gina", sum, bias, 0);
-  b.emit("shl", word, word, 3);
-  b.emit("shr", row, item, std::countr_zero(static_cast<uint64_t>(words)));
-  for (const auto& [pointer, start, pitch] : {std::tuple(packed.low(), kInput, kInputRow),
-                                              std::tuple(Operand(output), kOutput, kOutputRow)}) {
-    b.emit("mul", pointer, row, b.field(pitch));
-    b.emit("add", pointer, pointer, word);
-    add_field(pointer, start);
+class Writer {
+ public:
+  explicit Writer(const Form& form) : form_(form), walk_(b_, kWalk, form.walked_loops) {
+    b_.set(x_.low(), kFpClrZeroAccumulators);
+    b_.emit("uput", Csr::FpClr, x_.low());
+    b_.emit("uput", Csr::Tas, kAuxZero);
+    form.is_unrolled ? write_unrolled() : write_long();
   }
-  b.emit("mul", word, word, taps_of(variant));
-  add_field(word, kWeights);
-  b.emit("tapack", packed, packed.low(), word, kZero);
-  b.repeat(columns, [&] {
-    for (int64_t tap = 0; tap < taps_of(variant); ++tap) {
-      const bool is_last = tap + 1 == taps_of(variant);
-      b.emit("ld2x64pace", x, w, packed, strides, kNextTap | (is_last ? kRewindWeights : 0));
-      if (is_half) {
-        b.emit("f16v4mul", x, x, w);
-        b.emit("f16v4add", sum, tap == 0 ? bias : sum, x);
-      } else {
-        b.emit("f32v2mac", x, w);
-      }
-      // The input's pointer is the low bits of the pair, so a plain addition moves it any distance.
-      if ((tap + 1) % variant.kernel_columns != 0) continue;
-      b.emit("add", packed.low(), packed.low(), is_last ? pixel_jump : row_jump);
+
+  Codelet codelet() { return b_.finish(); }
+  Timing timing;
+
+ private:
+  void write_unrolled() {
+    const std::array strides{b_.field(kStrides + int{kColumn}), b_.field(kStrides + int{kRow}),
+                             b_.field(kStrides + int{kPlane})};
+    const Register bias = b_.main();
+    const auto word = [&](bool is_first) {
+      if (form_.has_bias) b_.emit("ld64step", first_, kZero, bias, 1);
+      form_.is_half ? sum_halves(strides) : sum_floats(strides, is_first);
+    };
+    const auto read = [&] {
+      b_.emit("tapack", pointers_, walk_.input(), b_.field(kWeights), kZero);
+      if (form_.has_bias) b_.emit("ld32", bias, kVertexBase, kZero, kBias);
+      if (!form_.is_half) word(true);
+      const int64_t start = b_.slots_so_far();
+      b_.repeat(form_.words - (form_.is_half ? 0 : 1), [&] { word(false); });
+      timing.trip_slots[kColumn] = b_.slots_so_far() - start - 1;
+    };
+    timing.walk = walk_.emit(read, [&] {
+      if (form_.is_half) return;
+      swap_sums(kAuxZeroPair);
+      store();
+    });
+  }
+
+  int64_t taps() const { return form_.counts[kRow] * form_.counts[kColumn]; }
+  Operand first_sum() const { return form_.has_bias ? Operand(first_) : kAuxZeroPair; }
+
+  void load_tap(const std::array<Register, kLevels>& strides, int64_t tap) {
+    const bool ends_row = (tap + 1) % form_.counts[kColumn] == 0;
+    const int level = tap + 1 == taps() ? kPlane : ends_row ? kRow : kColumn;
+    b_.emit("ld2x64pace", x_, w_, pointers_, strides[level], kBothStrides);
+    if (form_.is_far[level]) jump(b_.field(kJumps + level));
+  }
+
+  /// The input's pointer is the low bits of the pair, so a plain addition moves it any distance.
+  void jump(Operand bytes) { b_.emit("add", pointers_.low(), pointers_.low(), bytes); }
+
+  /// Takes the finished sums out of the accumulators, and starts the next ones.
+  void swap_sums(Operand next) { b_.emit("f32v2axpy", sum_, kAuxZeroPair, next); }
+  void store() { b_.emit("st64step", sum_, kZero, walk_.output(), 1); }
+
+  /// Stores the word before this one, whose last product has only just been added.
+  void sum_floats(const std::array<Register, kLevels>& strides, bool is_first) {
+    swap_sums(first_sum());
+    for (int64_t tap = 0; tap < taps(); ++tap) {
+      load_tap(strides, tap);
+      b_.emit("f32v2mac", x_, w_);
     }
-    if (!is_half) b.emit("f32v2gina", sum, bias, 0);
-    b.emit("st64step", sum, kZero, output, words);
-  });
-  b.emit("add", item, item, workers);
-  b.emit("bri", next_item);
-  b.bind(done);
-  b.exit();
-  return b.finish();
+    if (!is_first) store();
+  }
+
+  void sum_halves(const std::array<Register, kLevels>& strides) {
+    if (taps() == 0) b_.move(sum_, first_sum());
+    for (int64_t tap = 0; tap < taps(); ++tap) {
+      load_tap(strides, tap);
+      b_.emit("f16v4mul", x_, x_, w_);
+      b_.emit("f16v4add", sum_, tap == 0 ? first_sum() : sum_, x_);
+    }
+    store();
+  }
+
+  /// The walk's output is an offset, whose low bits tell the word in the pixel.
+  void write_long() {
+    const Register strides = b_.field(kStrides);
+    const auto read = [&] {
+      {
+        const Register word = b_.main();
+        b_.emit("and", word, walk_.output(), (form_.words - 1) * kWordBytes);
+        if (form_.has_bias) b_.emit("ld64", first_, b_.field(kBias), word, 0);
+        b_.emit("add", word, word, b_.field(kWeights));
+        for (const Register* pair : {&x_, &w_, &sum_}) b_.move(*pair, kAuxZeroPair);
+        b_.emit("tapack", pointers_, walk_.input(), word, kZero);
+      }
+      sum_level(kPlane, strides);
+      finish_long_sum();
+    };
+    timing.walk =
+        walk_.emit(read, [&] { b_.emit("st64", sum_, b_.field(kOutput), walk_.output(), 0); });
+  }
+
+  /// Each product is added in the next trip.
+  void add_product() { form_.is_half ? b_.emit("f16v4acc", sum_) : b_.emit("f32v2mac", x_, w_); }
+
+  void sum_level(int level, Operand strides) {
+    if (level == kColumn) {
+      const int64_t start = b_.slots_so_far();
+      b_.repeat(form_.counts[kColumn], [&] {
+        add_product();
+        b_.emit("ld2x64pace", x_, w_, pointers_, strides, kBothStrides);
+        if (form_.is_far[kColumn]) jump(b_.field(kJumps + int{kColumn}));
+        if (form_.is_half) b_.emit("f16v4mul", sum_, x_, w_);
+      });
+      timing.trip_slots[kColumn] = b_.slots_so_far() - start - 1;
+      return;
+    }
+    if (form_.counts[level] == 1) return sum_level(level - 1, strides);
+    const Register trips = b_.main();
+    b_.set(trips, static_cast<uint32_t>(form_.counts[level] - 1));
+    const Label again = b_.here();
+    const int64_t start = b_.slots_so_far();
+    sum_level(level - 1, strides);
+    form_.is_far[level] ? jump(b_.field(kJumps + level)) : jump(form_.row_jump);
+    b_.emit("brnzdec", trips, again);
+    timing.trip_slots[level] = b_.slots_so_far() - start;
+  }
+
+  void finish_long_sum() {
+    add_product();
+    if (form_.is_half) {
+      b_.emit("f32v2gina", x_, kAuxZeroPair, 0);
+      b_.emit("f32v2gina", w_, kAuxZeroPair, 0);
+      b_.emit("f32v2tof16", sum_.low(), x_);
+      b_.emit("f32v2tof16", sum_.high(), w_);
+    } else {
+      swap_sums(kAuxZeroPair);
+    }
+    if (form_.has_bias) b_.emit(form_.is_half ? "f16v4add" : "f32v2add", sum_, sum_, first_);
+  }
+
+  Form form_;
+  CodeletBuilder b_;
+  Register pointers_ = b_.main_pair();
+  ItemWalk walk_;
+  Register x_ = b_.aux_pair();
+  Register w_ = b_.aux_pair();
+  Register first_ = b_.aux_pair();
+  Register sum_ = b_.aux_pair();
+};
+
+/// One way to run some work.
+struct Method {
+  Form form;
+  Loops walked;                         ///< in bytes
+  std::array<CopyLoop, kLevels> moves;  ///< at the end of a trip of each level, in words
+  int64_t cycles = 0;
+};
+
+/// `levels` are innermost first, in words.
+Method method_with(const DepthwiseWork& work, int64_t words, Loops walked, const Loops& levels) {
+  Method method{{.is_half = work.dtype == DType::F16, .has_bias = work.has_bias, .words = words},
+                walking_order(std::move(walked))};
+  for (CopyLoop& loop : method.walked) {
+    loop.from_stride *= kWordBytes;
+    loop.to_stride *= kWordBytes;
+  }
+  method.form.walked_loops = static_cast<int>(method.walked.size());
+  CopyLoop back{0, 0, 0};
+  for (int level = 0; level < kLevels; ++level) {
+    const CopyLoop& loop = levels[level];
+    method.form.counts[level] = loop.count;
+    method.moves[level] = {1, loop.from_stride - back.from_stride, loop.to_stride - back.to_stride};
+    back.from_stride += (loop.count - 1) * loop.from_stride;
+    back.to_stride += (loop.count - 1) * loop.to_stride;
+  }
+  return method;
+}
+
+std::optional<Method> unrolled(const Target& target, const DepthwiseWork& work, int64_t words,
+                               const Loops& pixels, Loops levels) {
+  if (levels[kPlane].count > 1 || levels[kRow].count * levels[kColumn].count > kMostUnrolledTaps) {
+    return std::nullopt;
+  }
+  levels[kPlane] = {words, 1, 1};
+  Method method = method_with(work, words, pixels, levels);
+  Form& form = method.form;
+  form.is_unrolled = true;
+  for (int level = 0; level < kLevels; ++level) {
+    if (std::abs(method.moves[level].to_stride) > kLargestStride) return std::nullopt;
+    form.is_far[level] = std::abs(method.moves[level].from_stride) > kLargestStride;
+  }
+  const Timing timing = timing_of(form, [&] { return Writer(form).timing; });
+  if (timing.trip_slots[kColumn] > kMaxRepeatBundles) return std::nullopt;
+  const int64_t more_trips = words - (form.is_half ? 1 : 2);
+  method.cycles =
+      timing.walk.cycles(target, method.walked, more_trips * timing.trip_slots[kColumn]);
+  return method;
+}
+
+std::optional<Method> looped(const Target& target, const DepthwiseWork& work, int64_t words,
+                             Loops pixels, const Loops& levels) {
+  const CopyLoop& column = levels[kColumn];
+  if (column.count == 0 || column.count > target.max_repeat) return std::nullopt;
+  if (column.to_stride > kLargestStride) return std::nullopt;
+  pixels.push_back({words, 1, 1});
+  Method method = method_with(work, words, std::move(pixels), levels);
+  // Every tap moves by the strides, and only the input jumps further.
+  for (int level = kPlane; level > kColumn; --level) {
+    if (levels[level].count == 1) continue;
+    if (method.moves[level].to_stride != column.to_stride) return std::nullopt;
+    method.moves[level].from_stride -= method.moves[level - 1].from_stride;
+  }
+  Form& form = method.form;
+  const int64_t row_jump = form.counts[kRow] == 1 ? 0 : method.moves[kRow].from_stride * kWordBytes;
+  form.is_far = {column.from_stride > kLargestStride, std::abs(row_jump) > INT16_MAX, true};
+
+  Form shortest = form;
+  for (int64_t& count : shortest.counts) count = std::min<int64_t>(count, 2);
+  const Timing timing = timing_of(shortest, [&] { return Writer(shortest).timing; });
+  int64_t more_slots = 0;
+  for (int level = 0; level < kLevels; ++level) {
+    more_slots += (form.counts[level] - 1) * (timing.trip_slots[level] + more_slots);
+  }
+  if (!form.is_far[kRow]) form.row_jump = row_jump;
+  method.cycles = timing.walk.cycles(target, method.walked, more_slots);
+  return method;
+}
+
+Method quickest_method(const Target& target, const DepthwiseWork& work) {
+  const int64_t words = work.channels * device_size_of(work.dtype) / kWordBytes;
+  Loops pixels = work.pixels;
+  Loops taps = work.taps;
+  for (Loops* loops : {&pixels, &taps}) {
+    for (CopyLoop& loop : *loops) {
+      loop.from_stride *= words;
+      loop.to_stride *= words;
+    }
+  }
+  if (std::ranges::count(taps, 0, &CopyLoop::count) > 0) taps = {{0, 0, 0}};
+  merge_loops(taps);
+  Loops levels(taps.rbegin(), taps.rend());
+  levels.resize(kLevels, {1, 0, 0});
+  const auto first = unrolled(target, work, words, pixels, levels);
+  const auto second = looped(target, work, words, pixels, levels);
+  if (first && (!second || first->cycles <= second->cycles)) return *first;
+  if (!second) fail<InternalError>("a depthwise part has too many taps for its codelet");
+  return *second;
+}
+
+std::string name_of(const Form& form) {
+  std::string name =
+      fmt::format("depthwise_{}x{}{}_loops_{}_{}", form.is_half ? "f16" : "f32", form.words,
+                  form.has_bias ? "_bias" : "", form.walked_loops,
+                  form.is_unrolled ? "unrolled" : fmt::format("jump_{}", form.row_jump));
+  for (int level = 0; level < kLevels; ++level) {
+    name += fmt::format("_{}{}", form.counts[level], form.is_far[level] ? "far" : "");
+  }
+  return name;
 }
 
 }  // namespace
 
-bool can_run(const Target& target, const DepthwiseVariant& variant, const DepthwiseWork& work) {
-  constexpr int64_t kLargestStride = 511;
-  return slots_per_result(variant) <= kMaxRepeatBundles && work.columns <= target.max_repeat &&
-         work.kernel_column_step * words_of(variant) <= kLargestStride;
+int64_t estimate_cycles(const Target& target, const DepthwiseWork& work) {
+  return quickest_method(target, work).cycles;
 }
 
-Vertex depthwise_vertex(Program& program, const DepthwiseVariant& variant,
-                        const DepthwiseWork& work) {
-  const std::string name =
-      fmt::format("depthwise_{}x{}_{}x{}", to_string(variant.dtype), variant.channels,
-                  variant.kernel_rows, variant.kernel_columns);
-  const int64_t words = words_of(variant);
-  const int64_t pixel = words * 8;
-  const int64_t kernel_row = variant.kernel_columns * work.kernel_column_step;
-  const int64_t kernel = (variant.kernel_rows - 1) * work.kernel_row_step + kernel_row;
-  return {program.tile_of(work.output),
-          &program.codelets.get(name, [&] { return build(variant, program.target.workers); }),
-          {work.input, work.weights, work.bias, work.output, work.rows * words,
-           work.row_step * pixel, work.columns * pixel, work.columns,
-           pack_strides({work.kernel_column_step * words, 1 - taps_of(variant)}),
-           (work.kernel_row_step - kernel_row) * pixel, (work.column_step - kernel) * pixel}};
-}
-
-int64_t estimate_cycles(const Target& target, const DepthwiseVariant& variant,
-                        const DepthwiseWork& work) {
-  constexpr int64_t kVertexSlots = 14;
-  constexpr int64_t kItemSlots = 26;
-  const int64_t items = ceil_div(work.rows * words_of(variant), target.workers);
-  return target.workers *
-         (kVertexSlots + items * (kItemSlots + work.columns * slots_per_result(variant)));
+Vertex depthwise_vertex(Program& program, const DepthwiseWork& work) {
+  const Method method = quickest_method(program.target, work);
+  const Form& form = method.form;
+  Vertex vertex{program.tile_of(work.output),
+                &program.codelets.get(name_of(form), [&] { return Writer(form).codelet(); }),
+                {work.weights, work.bias, work.output}};
+  std::vector<StateWord>& state = vertex.state;
+  for (int level = 0; level < kLevels; ++level) {
+    const int paced = form.is_unrolled ? level : kColumn;
+    const CopyLoop& move = method.moves[paced];
+    state.emplace_back(pack_strides({form.is_far[paced] ? 0 : move.from_stride, move.to_stride}));
+  }
+  for (const CopyLoop& move : method.moves) state.emplace_back(move.from_stride * kWordBytes);
+  add_walk(program.target, work.input, form.is_unrolled ? StateWord(work.output) : StateWord(0),
+           method.walked, form.is_unrolled ? form.words * kWordBytes : 0, state);
+  return vertex;
 }
 
 }  // namespace ipusim

@@ -1,43 +1,36 @@
-// The codelet for one channel in and one out. The AMP unit would multiply mostly zeros, so this
-// uses the vector unit, with neighbouring channels in its lanes.
+// The codelets for groups with one output channel. The AMP unit would multiply mostly zeros, so
+// these use the vector unit, with neighbouring groups in its lanes.
 #pragma once
 
 #include <cstdint>
 
+#include "codegen/layout/overlap.h"
 #include "codegen/program/program.h"
 #include "support/dtype.h"
 
 namespace ipusim {
 
-struct DepthwiseVariant {
+/// A vertex can run this many taps in one or two loops, however their weights lie. It can run
+/// Target::max_repeat of them if those are dense.
+inline constexpr int64_t kMostUnrolledTaps = 64;
+
+/// The work of one vertex. Operands and results are arrays of pixels, and strides count those.
+struct DepthwiseWork {
   DType dtype = DType::F32;  ///< of the operands and of the sums
   int64_t channels = 0;      ///< in a pixel: a power of two, and whole 64-bit words
-  int64_t kernel_rows = 1;
-  int64_t kernel_columns = 1;
-};
+  bool has_bias = false;
+  Loops pixels;  ///< up to three, outermost first, from the input to the output
+  Loops taps;    ///< up to three, from the input to the weights; a count may be 0
 
-/// One plane of pixels. Distances are in pixels of the input.
-struct DepthwiseWork {
   Address input;
-  Address weights;  ///< [word of channels][taps][channels in a word], apart from the input
+  Address weights;  ///< apart from the input
   Address bias;
-  Address output;  ///< dense
-  int64_t rows = 1;
-  int64_t columns = 1;
-  int64_t row_step = 0;
-  int64_t column_step = 0;
-  int64_t kernel_row_step = 0;
-  int64_t kernel_column_step = 0;
+  Address output;
 };
 
-/// Whether the kernel fits in a hardware loop, and the steps in their fields.
-bool can_run(const Target& target, const DepthwiseVariant& variant, const DepthwiseWork& work);
+/// How long the vertex takes, by its code. Needs no addresses.
+int64_t estimate_cycles(const Target& target, const DepthwiseWork& work);
 
-Vertex depthwise_vertex(Program& program, const DepthwiseVariant& variant,
-                        const DepthwiseWork& work);
-
-/// For planners: about how long a vertex takes.
-int64_t estimate_cycles(const Target& target, const DepthwiseVariant& variant,
-                        const DepthwiseWork& work);
+Vertex depthwise_vertex(Program& program, const DepthwiseWork& work);
 
 }  // namespace ipusim

@@ -94,7 +94,7 @@ void ConvEmitter::fetch_initial_sums(Redistribution& moves) {
     const int64_t elements = part.initial_elements() + part.partials_elements(program_.target);
     wave_[i].initial = program_.add_variable(part.tile, elements * size, partials_label_);
     wave_[i].partials = wave_[i].initial + part.initial_elements() * size;
-    if (!part.has_bias() && plan_.method != ConvMethod::Depthwise) continue;
+    if (!part.has_bias()) continue;
     const Piece channels = box({part.origin[ConvProblem::kGroups], part.origin[outputs]},
                                {part.extents[ConvProblem::kGroups], part.extents[outputs]});
     blocks.push_back({part.tile, plan_.swapped ? part.results() : std::vector{channels}});

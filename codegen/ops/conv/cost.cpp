@@ -91,8 +91,7 @@ CostModel::Feed CostModel::feed(const PartGeometry& part, const ConvDims& extent
     made = plan_expansion(problem_, side, origin, extents, made[0]).received;
     const int64_t inputs = extents[problem_.in_channels()];
     const bool transposes = lie.inner_dim() != kChannelDim;
-    feed.expand =
-        estimate_copy(elements, size_, inputs > 1 ? inputs : 3, transposes);
+    feed.expand = estimate_copy(elements, size_, inputs > 1 ? inputs : 3, transposes);
     feed.bytes += total_elements(made) * size_;
   }
   MoveCost move = estimate_move(target_, lie, made, blocks, size_);
@@ -166,25 +165,8 @@ bool CostModel::on_amp(const ConvDims& extents, int64_t most_cycles, int64_t mos
 }
 
 bool CostModel::on_vector_unit(const ConvDims& extents) {
-  const DepthwisePart part(problem_, plan_, 0, {}, extents);
-  if (problem_.summed(plan_.splits) > 1 || !can_run(target_, part.variant(), part.work())) {
-    return false;
-  }
-  const int64_t elements = part.input_elements() + part.weight_elements();
-  // About half of an input arrives in runs too short to be received in place.
-  const MoveCost fetch{.receive = elements * size_ / target_.exchange_bytes_per_cycle,
-                       .unpack = estimate_copy(part.input_elements() / 2, size_, kLanes, false)};
-  ConvCost& cost = plan_.cost;
-  cost.exchange = fetch.exchange_cycles(target_);
-  cost.transform = fetch.copy_cycles();
-  cost.bytes += (elements + part.input_elements() / 2) * size_;
-  if (size_ != partial_size_) {
-    cost.transform += 2 * kVertexCycles + elements;
-    cost.bytes += elements * partial_size_;
-  }
-  cost.compute = part.planes() * estimate_cycles(target_, part.variant(), part.work());
-  cost.bytes += part.partials_elements(target_) * partial_size_ + part.planes() * kVertexBytes;
-  return true;
+  const DepthwisePart part(problem_, plan_, 0, ConvDims(extents.size(), 0), extents);
+  return part.add_cost(target_, plan_.cost);
 }
 
 int64_t CostModel::reduction_cycles(int64_t results, bool has_gaps) const {

@@ -5,11 +5,11 @@
 
 namespace ipusim {
 
-/// A part with the depthwise method. Input and results are [group / block][batch][field...][block].
+/// A part with the depthwise method. Operands and results are [group / block][...][block], with
+/// their other dimensions in order between those.
 class DepthwisePart : public ConvPart {
  public:
-  DepthwisePart(const ConvProblem& conv, const ConvPlan& conv_plan, int32_t on_tile, ConvDims first,
-                ConvDims sizes);
+  using ConvPart::ConvPart;
 
   static bool suits(const ConvProblem& problem);
 
@@ -20,23 +20,32 @@ class DepthwisePart : public ConvPart {
   std::vector<Piece> results() const override;
   void add_work(PartBuffers buffers, const PartSteps& steps) const override;
 
-  const DepthwiseVariant& variant() const { return variant_; }
-  /// That of each vertex, without its addresses.
-  const DepthwiseWork& work() const { return work_; }
-  int64_t planes() const { return groups() / variant_.channels * extents[ConvProblem::kBatch]; }
-  int64_t input_elements() const { return planes() * plane_pixels_ * variant_.channels; }
-  int64_t weight_elements() const { return groups() * problem.taps(extents); }
+  /// Adds what it takes to reach the partial sums. Returns false if no codelet can run the part.
+  bool add_cost(const Target& target, ConvCost& cost) const;
 
  private:
+  /// The positions that are read along one axis, without the gaps of an input dilation.
+  struct Reach {
+    int64_t first = 0;
+    InputSpan span;
+  };
+
+  /// Results with the same taps, and where they start in each block, in pixels.
+  struct Phase {
+    DepthwiseWork work;
+    int64_t input = 0;
+    int64_t weights = 0;
+    int64_t output = 0;
+  };
+
+  int64_t block() const { return plan.grains[ConvProblem::kGroups]; }
+  int64_t blocks() const { return extents[ConvProblem::kGroups] / block(); }
+  Reach reach(size_t axis) const;
+  /// Only an input dilation gives more than one.
+  std::vector<Phase> phases() const;
   Piece input() const;
   Piece weights() const;
-  int64_t groups() const { return extents[ConvProblem::kGroups]; }
-  /// The group and batch axes, then `field`, then the block.
-  Piece planes_with(const Index& first, const Axes& field) const;
-
-  DepthwiseVariant variant_;
-  DepthwiseWork work_;
-  int64_t plane_pixels_ = 1;
+  Piece in_blocks(Piece piece, int32_t group_dim) const;
 };
 
 }  // namespace ipusim

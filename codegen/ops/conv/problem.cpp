@@ -59,6 +59,7 @@ std::vector<int64_t> ConvProblem::signature() const {
   numbers.insert(numbers.end(), sizes.begin(), sizes.end());
   numbers.insert(numbers.end(), params.strides.begin(), params.strides.end());
   numbers.insert(numbers.end(), params.dilations.begin(), params.dilations.end());
+  numbers.insert(numbers.end(), params.input_dilations.begin(), params.input_dilations.end());
   numbers.insert(numbers.end(), {static_cast<int64_t>(result), params.has_bias, is_pointwise()});
   for (const Lie& lie : lies) {
     numbers.insert(numbers.end(),

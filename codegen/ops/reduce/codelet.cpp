@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/codelets/builder.h"
+#include "codegen/codelets/code_timings.h"
 #include "codegen/ops/reduce/accumulators.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
@@ -20,20 +21,35 @@ static_assert(kShareFields * sizeof(uint32_t) == 1U << kShareShift);
 /// Up to this many rows need no inner loop.
 constexpr int64_t kUnrolledRows = 2;
 
+/// Slots, as counted while the code was written.
+struct Timing {
+  int64_t all = 0;
+  int64_t run = 0;
+  int64_t item = 0;
+  int64_t row = 0;
+};
+
 void add_field(CodeletBuilder& b, Operand pointer, Field field) {
   b.emit("add", pointer, pointer, b.field(field));
 }
 
-void combine_rows(CodeletBuilder& b, Accumulator& accumulator, int64_t rows, Operand repeats) {
+/// Returns the slots of the loop's body.
+int64_t combine_rows(CodeletBuilder& b, Accumulator& accumulator, int64_t rows, Operand repeats) {
   accumulator.start();
-  if (rows == 1) return;
+  if (rows == 1) return 0;
   accumulator.load();
-  if (rows > kUnrolledRows) b.repeat(repeats, [&] { accumulator.absorb(/*reload=*/true); });
+  int64_t body = 0;
+  if (rows > kUnrolledRows) {
+    const int64_t start = b.slots_so_far() + 1;
+    b.repeat(repeats, [&] { accumulator.absorb(/*reload=*/true); });
+    body = b.slots_so_far() - start;
+  }
   accumulator.absorb(/*reload=*/false);
+  return body;
 }
 
 /// A single row steps straight to the next item.
-Codelet build(const Kernel& kernel) {
+Codelet build(const Kernel& kernel, Timing& timing) {
   const int64_t rows = kernel.rows;
   CodeletBuilder b;
   const Register share = b.worker_number();
@@ -55,19 +71,24 @@ Codelet build(const Kernel& kernel) {
   const auto accumulator = make_accumulator(b, kernel, input, step);
 
   const Label run = b.here();
+  const int64_t run_start = b.slots_so_far();
   b.emit("sub", left, left, items);
   b.emit("add", items, items, -1);
   const Label item = b.here();
-  combine_rows(b, *accumulator, rows, repeats);
+  const int64_t item_start = b.slots_so_far();
+  timing.row = combine_rows(b, *accumulator, rows, repeats);
   if (rows > 1) b.emit("add", input, input, item_skip);
   accumulator->store(output);
   b.emit("brnzdec", items, item);
+  timing.item = b.slots_so_far() - item_start;
 
   b.emit("brz", left, done);
+  timing.all = b.slots_so_far() + 1;
   add_field(b, input, kRunSkip);
   add_field(b, output, kOutputSkip);
   b.emit("min", items, left, b.field(kRunItems));
   b.emit("bri", run);
+  timing.run = b.slots_so_far() - run_start - timing.item;
   b.bind(done);
   b.exit();
   return b.finish();
@@ -78,7 +99,10 @@ const Codelet& codelet_for(Program& program, const Kernel& kernel) {
       fmt::format("reduce_{}_{}x{}{}_to_{}_rows_{}", name_of(kernel.op), to_string(kernel.input),
                   kernel.lanes, kernel.folds ? "_folded" : "", to_string(kernel.output),
                   kernel.rows > kUnrolledRows ? "n" : std::to_string(kernel.rows));
-  return program.codelets.get(name, [&] { return build(kernel); });
+  return program.codelets.get(name, [&] {
+    Timing unused;
+    return build(kernel, unused);
+  });
 }
 
 }  // namespace
@@ -86,6 +110,21 @@ const Codelet& codelet_for(Program& program, const Kernel& kernel) {
 const char* name_of(prim::ReduceOp op) {
   constexpr const char* kNames[] = {"sum", "product", "max", "min"};
   return kNames[static_cast<size_t>(op)];
+}
+
+int64_t estimate_cycles(const Target& target, const Pass& pass) {
+  Kernel form = pass.kernel;
+  form.rows = std::min(form.rows, kUnrolledRows + 1);
+  const Timing timing = timing_of(form, [&] {
+    Timing counted;
+    build(form, counted);
+    return counted;
+  });
+  const int64_t items = ceil_div(pass.runs * pass.items, target.workers);
+  const int64_t more_runs = std::min(pass.runs - 1, ceil_div(items - 1, pass.items));
+  const int64_t slots = timing.all + (items - 1) * timing.item + more_runs * timing.run +
+                        items * (pass.kernel.rows - form.rows) * timing.row;
+  return vertex_cycles(target, slots);
 }
 
 Vertex vertex_for(Program& program, const Pass& pass) {

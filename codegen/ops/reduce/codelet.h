@@ -29,6 +29,7 @@ struct Kernel {
 
   int row_bytes() const { return lanes * device_size_of(input); }
   int output_lanes() const { return folds ? 1 : lanes; }
+  auto operator<=>(const Kernel&) const = default;
 };
 
 /// The work of one vertex: `runs` runs of `items` items. Strides are in elements, and a run's
@@ -46,5 +47,8 @@ struct Pass {
 };
 
 Vertex vertex_for(Program& program, const Pass& pass);
+
+/// How long the vertex takes, by its code.
+int64_t estimate_cycles(const Target& target, const Pass& pass);
 
 }  // namespace ipusim::reduce

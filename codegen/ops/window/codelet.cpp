@@ -4,9 +4,9 @@
 #include <limits>
 #include <string>
 
-#include "codegen/codelets/builder.h"
+#include "codegen/codelets/code_timings.h"
+#include "codegen/codelets/item_walk.h"
 #include "graph/scalars.h"
-#include "support/arithmetic.h"
 #include "support/error.h"
 
 namespace ipusim::window {
@@ -17,12 +17,13 @@ using prim::WindowOp;
 constexpr int kWordBytes = 4;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// The vertex state: these, each loop's fields, a share for each worker, and then the taps.
-enum Field : uint8_t { kTaps, kTable, kMaskDistance, kLowest, kHighest, kLoops };
-/// A loop's last trip, and what moves the pointers on to its next one, in bytes.
-enum LoopField : uint8_t { kLastTrip, kInputSkip, kOutputSkip, kLoopFields };
-/// The trips that each loop has left follow these, innermost first.
-enum ShareField : uint8_t { kItems, kInput, kOutput, kTripsLeft };
+/// Up to this many taps need no inner loop.
+constexpr int64_t kUnrolledTaps = 9;
+/// These taps are outside the inner loop.
+constexpr int64_t kPeeledTaps = 2;
+
+/// The vertex state: these, the walk's, and then a table of the taps.
+enum Field : uint8_t { kTrips, kTable, kMaskDistance, kHighest, kWalk };
 
 /// `value` in every lane of a word.
 uint32_t word_of(DType dtype, double value) {
@@ -34,30 +35,43 @@ bool numbers_taps(const Kernel& kernel) {
   return kernel.is_masked || kernel.op == WindowOp::ArgMax;
 }
 
+/// What the code is specialised for.
+struct Form {
+  Kernel kernel;
+  int loops = 1;
+  int64_t taps = 0;  ///< all that need a loop share their code
+  bool fits_repeat = true;
+
+  Form(const Target& target, const Kernel& of, const Loops& walked, int64_t all_taps)
+      : kernel(of),
+        loops(static_cast<int>(walked.size())),
+        taps(std::min(all_taps, kUnrolledTaps + 1)),
+        fits_repeat(all_taps <= target.max_repeat) {}
+
+  bool is_unrolled() const { return taps <= kUnrolledTaps; }
+  auto operator<=>(const Form&) const = default;
+};
+
+struct Timing {
+  WalkTiming walk;
+  int64_t trip_slots = 0;
+};
+
 class Writer {
  public:
-  Writer(const Kernel& kernel, int loops, bool fits_repeat)
-      : kernel_(kernel), loops_(loops), fits_repeat_(fits_repeat) {}
-
-  Codelet build() {
-    const Label done = b_.label();
-    load_share();
-    b_.emit("brneg", left_, done);
+  explicit Writer(const Form& form)
+      : form_(form), kernel_(form.kernel), walk_(b_, kWalk, form.loops) {
     if (uses_accumulators()) {
       b_.set(spare_.low(), kFpClrZeroAccumulators);
       b_.emit("uput", Csr::FpClr, spare_.low());
     }
-    const Label item = b_.here();
-    combine_taps();
-    store();
-    const Label more = b_.label();
-    b_.emit("brnzdec", left_, more);
-    b_.bind(done);
-    b_.exit();
-    b_.bind(more);
-    advance(item);
-    return b_.finish();
+    if (kernel_.is_masked) load_field(mask_distance_, kMaskDistance);
+    if (form.is_unrolled()) load_field(table_, kTable);
+    timing.walk = walk_.emit([&] { combine_taps(); }, [&] { store(); });
   }
+
+  Codelet codelet() { return b_.finish(); }
+  Timing timing;
 
  private:
   bool reads_halves() const { return kernel_.input == DType::F16; }
@@ -67,78 +81,91 @@ class Writer {
   }
 
   void load_field(Operand to, int field) { b_.emit("ld32", to, kVertexBase, kZero, field); }
-  void fill(Operand pair, Field field) {
-    load_field(pair.low(), field);
-    load_field(pair.high(), field);
+
+  /// Unrolled code steps from the table's last word back to its first.
+  void read_table(Operand to) {
+    const int64_t words = form_.taps * (numbers_taps(kernel_) ? 2 : 1);
+    const bool rewinds = form_.is_unrolled() && ++words_read_ == words;
+    b_.emit("ld32step", to, kVertexBase, table_, rewinds ? 1 - words : 1);
   }
 
-  void load_share() {
-    const Register share = b_.worker_number();
-    b_.emit("mul", share, share, (kTripsLeft + loops_) * kWordBytes);
-    const auto load = [&](Operand to, int field) {
-      b_.emit("ld32", to, kVertexBase, share, kLoops + loops_ * kLoopFields + field);
-    };
-    load(left_, kItems);
-    b_.emit("add", left_, left_, -1);
-    load(input_, kInput);
-    load(output_, kOutput);
-    for (int loop = 0; loop < loops_; ++loop)
-      load(trips_.emplace_back(b_.main()), kTripsLeft + loop);
-  }
-
-  /// Counts like an odometer. The outermost loop outlasts every share.
-  void advance(Label item) {
-    for (int loop = 0; loop < loops_; ++loop) {
-      const int fields = kLoops + loop * kLoopFields;
-      b_.emit("add", input_, input_, b_.field(fields + kInputSkip));
-      b_.emit("add", output_, output_, b_.field(fields + kOutputSkip));
-      b_.emit("brnzdec", trips_[loop], item);
-      load_field(trips_[loop], fields + kLastTrip);
-    }
-    b_.exit();
-  }
-
+  /// Each trip ends by staging the next tap, beside its arithmetic.
   void combine_taps() {
-    if (kernel_.op != WindowOp::Sum) {
-      fill(value_, kLowest);
-      b_.move(other_, kAuxZeroPair);
-    } else if (!uses_accumulators()) {
-      b_.move(value_, kAuxZeroPair);
-    }
-    const Register table = b_.field(kTable);
-    const Register mask = kernel_.is_masked ? b_.field(kMaskDistance) : b_.main();
-    if (kernel_.is_masked) b_.emit("add", mask, mask, input_);
-    const Register count = b_.field(kTaps);
-    // Each trip ends by reading the next tap's offset, beside its arithmetic.
-    const auto next = [&](Operand to) { b_.emit("ld32step", to, kVertexBase, table, 1); };
+    if (form_.taps == 0) return b_.move(value_, kAuxZeroPair);
+    if (!form_.is_unrolled()) load_field(table_, kTable);
+    stage();
+    start();
+    if (form_.taps == 1) return;
+    stage();
     const auto trip = [&] {
-      b_.emit("ld64", staged_, input_, offset_, 0);
-      if (kernel_.is_masked) apply_mask(mask, next);
-      absorb(next);
-      next(offset_);
+      absorb();
+      stage();
     };
-    next(offset_);
-    if (fits_repeat_) {
-      b_.repeat(count, trip);
-      return;
+    if (form_.is_unrolled()) {
+      for (int64_t tap = kPeeledTaps; tap < form_.taps; ++tap) trip();
+    } else {
+      loop(trip);
     }
-    b_.emit("add", count, count, -1);
-    const Label again = b_.here();
-    trip();
-    b_.emit("brnzdec", count, again);
+    absorb();
   }
 
-  void apply_mask(Operand mask, const std::function<void(Operand)>& next) {
-    b_.emit("ld64", spare_, mask, offset_, 0);
-    next(other_.low());
+  void loop(const std::function<void()>& trip) {
+    const Register count = b_.field(kTrips);
+    if (!form_.fits_repeat) b_.emit("add", count, count, -1);
+    const int64_t first = b_.slots_so_far();
+    if (form_.fits_repeat) {
+      b_.repeat(count, trip);
+    } else {
+      const Label again = b_.here();
+      trip();
+      b_.emit("brnzdec", count, again);
+    }
+    timing.trip_slots = b_.slots_so_far() - first - (form_.fits_repeat ? 1 : 0);
+  }
+
+  void stage() {
+    const auto load = [&](Operand to, Operand distance) {
+      b_.emit("ld64", to, walk_.input(), distance, offset_);
+    };
+    if (kernel_.op == WindowOp::ArgMax) {
+      load_field(staged_.high(), kHighest);
+      read_table(offset_);
+      load_field(staged_.low(), kHighest);
+      return load(spare_, kZero);
+    }
+    read_table(offset_);
+    if (kernel_.is_masked) {
+      load(spare_, mask_distance_);
+      read_table(other_.low());
+    }
+    load(staged_, kZero);
+  }
+
+  void apply_mask() {
+    if (!kernel_.is_masked) return;
     const Operand number = reads_halves() ? other_.low().broadcast_low() : other_.low().broadcast();
     b_.emit(vector("cmpeq"), spare_, number, spare_);
     b_.emit("and64", staged_, staged_, spare_);
   }
 
+  void start() {
+    if (kernel_.op == WindowOp::Sum) {
+      if (!uses_accumulators()) b_.move(value_, kAuxZeroPair);
+      absorb();
+    } else if (kernel_.op == WindowOp::Max) {
+      b_.move(value_, staged_);
+      b_.emit(vector("cmpne"), other_, value_, value_);
+    } else {
+      b_.emit(vector("min"), value_, staged_, spare_);
+      read_table(other_.low());
+      b_.move(other_.high(), other_.low());
+    }
+  }
+
   /// The hardware's min and max pass over a NaN. For Max, `other_` marks the lanes that have seen
   /// one. For ArgMax, min turns it into infinity, and `other_` is the last tap that was a gain.
-  void absorb(const std::function<void(Operand)>& next) {
+  void absorb() {
+    apply_mask();
     if (uses_accumulators()) {
       b_.emit("f16v4acc", staged_);
     } else if (kernel_.op == WindowOp::Sum) {
@@ -148,11 +175,10 @@ class Writer {
       b_.emit(vector("max"), value_, value_, staged_);
       b_.emit("or64", other_, other_, spare_);
     } else {
-      fill(spare_, kHighest);
       b_.emit(vector("min"), staged_, staged_, spare_);
       b_.emit(vector("cmpgt"), spare_, staged_, value_);
       b_.emit(vector("max"), value_, value_, staged_);
-      next(staged_.low());
+      read_table(staged_.low());
       b_.emit("and", spare_.low(), spare_.low(), staged_.low());
       b_.emit("and", spare_.high(), spare_.high(), staged_.low());
       b_.emit(vector("max"), other_, other_, spare_);
@@ -167,99 +193,69 @@ class Writer {
       b_.emit("f32v2gina", value_, kAuxZeroPair, 0);
       b_.emit("f32v2gina", other_, kAuxZeroPair, 0);
       if (kernel_.output == DType::F16) {
-        b_.emit("f32v2tof16", value_.low(), value_);
-        b_.emit("f32v2tof16", value_.high(), other_);
+        b_.emit("f32v4tof16", value_, results_);
       } else {
-        b_.emit("st64", other_, output_, kZero, 1);
+        b_.emit("st64", other_, walk_.output(), kZero, 1);
       }
     }
-    b_.emit("st64", kernel_.op == WindowOp::ArgMax ? other_ : value_, output_, kZero, 0);
+    b_.emit("st64", kernel_.op == WindowOp::ArgMax ? other_ : value_, walk_.output(), kZero, 0);
   }
 
+  Form form_;
   Kernel kernel_;
-  int loops_;
-  bool fits_repeat_;
   CodeletBuilder b_;
-  Register left_ = b_.main();
-  Register input_ = b_.main();
-  Register output_ = b_.main();
+  ItemWalk walk_;
   Register offset_ = b_.main();
-  std::vector<Register> trips_;
-  Register value_ = b_.aux_pair();
-  Register other_ = b_.aux_pair();
+  Register table_ = b_.main();
+  Register mask_distance_ = b_.main();
+  Register results_ = b_.aux_quad();
+  Operand value_ = results_.low();
+  Operand other_ = results_.high();
   Register staged_ = b_.aux_pair();
   Register spare_ = b_.aux_pair();
+  int64_t words_read_ = 0;
 };
 
-const Codelet& codelet_for(Program& program, const Kernel& kernel, const Pass& pass) {
+std::string name_of(const Form& form) {
   constexpr const char* kNames[] = {"sum", "max", "argmax"};
-  const int loops = static_cast<int>(pass.items.size());
-  const bool fits_repeat = std::ssize(pass.taps) <= program.target.max_repeat;
-  const std::string name =
-      fmt::format("window_{}{}_{}_to_{}_loops_{}{}", kernel.is_masked ? "masked_" : "",
-                  kNames[static_cast<size_t>(kernel.op)], to_string(kernel.input),
-                  to_string(kernel.output), loops, fits_repeat ? "" : "_long");
-  return program.codelets.get(name, [&] { return Writer(kernel, loops, fits_repeat).build(); });
-}
-
-/// `loops` are innermost first, with strides in bytes.
-void add_loops(const Loops& loops, std::vector<StateWord>& state) {
-  CopyLoop inner{1, 0, 0};
-  for (const CopyLoop& loop : loops) {
-    state.insert(state.end(), {loop.count - 1, loop.from_stride - inner.count * inner.from_stride,
-                               loop.to_stride - inner.count * inner.to_stride});
-    inner = loop;
-  }
-}
-
-void add_shares(const Pass& pass, const Loops& loops, int workers, std::vector<StateWord>& state) {
-  int64_t total = 1;
-  for (const CopyLoop& loop : loops) total *= loop.count;
-  const int64_t share = ceil_div(total, workers);
-  for (int worker = 0; worker < workers; ++worker) {
-    const int64_t items = std::clamp<int64_t>(total - worker * share, 0, share);
-    int64_t index = items == 0 ? 0 : worker * share;
-    const size_t first = state.size();
-    state.insert(state.end(), {items, pass.input, pass.output});
-    for (const CopyLoop& loop : loops) {
-      const int64_t trip = index % loop.count;
-      index /= loop.count;
-      state[first + kInput].value += static_cast<uint32_t>(trip * loop.from_stride);
-      state[first + kOutput].value += static_cast<uint32_t>(trip * loop.to_stride);
-      state.emplace_back(loop.count - 1 - trip);
-    }
-  }
+  const Kernel& kernel = form.kernel;
+  return fmt::format("window_{}{}_{}_to_{}_loops_{}_taps_{}{}", kernel.is_masked ? "masked_" : "",
+                     kNames[static_cast<size_t>(kernel.op)], to_string(kernel.input),
+                     to_string(kernel.output), form.loops,
+                     form.is_unrolled() ? std::to_string(form.taps) : "n",
+                     form.fits_repeat ? "" : "_long");
 }
 
 }  // namespace
 
-int64_t Kernel::slots_per_item(int64_t taps) const {
-  constexpr int64_t kOverhead = 14;
-  constexpr int64_t kSlotsPerTap[] = {2, 4, 10};
-  return kOverhead + taps * (kSlotsPerTap[static_cast<size_t>(op)] + (is_masked ? 4 : 0));
+int64_t estimate_cycles(const Target& target, const Kernel& kernel, const Loops& items,
+                        int64_t taps) {
+  const Loops loops = walking_order(items);
+  const Form form(target, kernel, loops, taps);
+  const Timing timing = timing_of(form, [&] { return Writer(form).timing; });
+  return timing.walk.cycles(target, loops, (taps - kPeeledTaps - 1) * timing.trip_slots);
 }
 
-Vertex vertex_for(Program& program, const Kernel& kernel, Pass pass) {
-  const int64_t input_size = device_size_of(kernel.input);
-  merge_loops(pass.items);
-  Loops loops(pass.items.rbegin(), pass.items.rend());
+Vertex vertex_for(Program& program, const Kernel& kernel, const Pass& pass) {
+  Loops loops = walking_order(pass.items);
   for (CopyLoop& loop : loops) {
-    loop.from_stride *= input_size;
+    loop.from_stride *= device_size_of(kernel.input);
     loop.to_stride *= device_size_of(kernel.output);
   }
-  Vertex vertex{program.tile_of(pass.output), &codelet_for(program, kernel, pass)};
+  const int64_t taps = std::ssize(pass.taps);
+  const Form form(program.target, kernel, loops, taps);
+  Vertex vertex{program.tile_of(pass.output),
+                &program.codelets.get(name_of(form), [&] { return Writer(form).codelet(); }),
+                {taps - kPeeledTaps, 0, pass.mask_distance, word_of(kernel.input, kInfinity)}};
   std::vector<StateWord>& state = vertex.state;
-  state = {std::ssize(pass.taps), 0, pass.mask_distance, word_of(kernel.input, -kInfinity),
-           word_of(kernel.input, kInfinity)};
-  add_loops(loops, state);
-  add_shares(pass, loops, program.target.workers, state);
+  add_walk(program.target, pass.input, pass.output, loops, 0, state);
   state[kTable] = std::ssize(state) * kWordBytes;
   for (const Tap& tap : pass.taps) {
-    state.emplace_back(tap.offset * input_size);
-    if (numbers_taps(kernel))
+    state.emplace_back(tap.offset / kernel.lanes());
+    if (numbers_taps(kernel)) {
       state.emplace_back(word_of(kernel.input, static_cast<double>(tap.number)));
+    }
   }
-  state.emplace_back(0);  // the last trip reads ahead
   return vertex;
 }
 

@@ -21,8 +21,7 @@ struct Kernel {
   bool is_masked = false;  ///< an element counts only where its mask holds the tap's number
 
   int lanes() const { return kVectorBytes / device_size_of(input); }
-  /// Roughly, for planning.
-  int64_t slots_per_item(int64_t taps) const;
+  auto operator<=>(const Kernel&) const = default;
 };
 
 struct Tap {
@@ -39,6 +38,10 @@ struct Pass {
   std::vector<Tap> taps;
 };
 
-Vertex vertex_for(Program& program, const Kernel& kernel, Pass pass);
+Vertex vertex_for(Program& program, const Kernel& kernel, const Pass& pass);
+
+/// How long a vertex over these items takes, by its code.
+int64_t estimate_cycles(const Target& target, const Kernel& kernel, const Loops& items,
+                        int64_t taps);
 
 }  // namespace ipusim::window

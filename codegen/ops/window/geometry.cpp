@@ -1,7 +1,6 @@
 #include "codegen/ops/window/geometry.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "graph/shapes.h"
 #include "support/arithmetic.h"
@@ -11,76 +10,12 @@ namespace {
 
 int64_t floor_div(int64_t x, int64_t divisor) { return x / divisor - (x % divisor < 0 ? 1 : 0); }
 
-/// Tries every distinct block size along each axis, and gives the planes the tiles that remain.
-class Planner {
- public:
-  Planner(const Target& target, const Problem& problem) : target_(target), problem_(problem) {}
-
-  Plan run() {
-    constexpr int64_t kWidestGrain = 16;
-    const int64_t lanes = problem_.kernel.lanes();
-    for (int64_t grain = kWidestGrain; grain >= lanes; grain /= 2) {
-      if (grain > lanes && problem_.channels % grain != 0) continue;
-      trial_ = {grain, problem_.output};
-      try_axis(0, target_.tiles);
-    }
-    return best_;
-  }
-
- private:
-  void try_axis(size_t axis, int64_t tiles) {
-    if (axis == problem_.axes()) {
-      trial_.block[0] = ceil_div(ceil_div(problem_.output[0], trial_.grain), tiles) * trial_.grain;
-      if (const double cost = estimate(); cost < best_cost_) {
-        best_cost_ = cost;
-        best_ = trial_;
-      }
-      return;
-    }
-    const int64_t size = problem_.output[axis + 1];
-    for (int64_t parts = 1; parts <= std::min(size, tiles); ++parts) {
-      if (ceil_div(size, ceil_div(size, parts)) != parts) continue;
-      trial_.block[axis + 1] = ceil_div(size, parts);
-      try_axis(axis + 1, tiles / parts);
-    }
-  }
-
-  /// In cycles. A grain narrower than the neighbours' must be packed and unpacked on both sides.
-  double estimate() const {
-    constexpr double kCyclesPerRow = 16;
-    constexpr double kCyclesPerGrain = 8;
-    constexpr double kCyclesPerVertex = 200;
-    const Kernel& kernel = problem_.kernel;
-    auto elements = static_cast<double>(trial_.block[0]);
-    double row = 1;
-    int64_t taps = 1;
-    int64_t vertices = 1;
-    for (size_t axis = 0; axis < problem_.axes(); ++axis) {
-      const int64_t count = trial_.block[axis + 1];
-      const int64_t period = problem_.spreads ? problem_.window.strides[axis] : 1;
-      row = static_cast<double>(reach_of(problem_, axis, {0, count}).count);
-      elements *= row;
-      taps *= ceil_div(problem_.window.kernel[axis], period);
-      vertices *= std::min(period, count);
-    }
-    const double grains = elements / static_cast<double>(trial_.grain);
-    const double fetch =
-        elements * device_size_of(kernel.input) / target_.exchange_bytes_per_cycle +
-        grains * (kCyclesPerGrain + kCyclesPerRow / row);
-    const int64_t items = element_count(trial_.block) / kernel.lanes();
-    const int64_t issued = round_up(ceil_div(items, vertices), target_.workers) * vertices;
-    return fetch * (kernel.is_masked ? 2 : 1) + kCyclesPerVertex * static_cast<double>(vertices) +
-           static_cast<double>(issued) * static_cast<double>(kernel.slots_per_item(taps));
-  }
-
-  const Target& target_;
-  const Problem& problem_;
-  Plan trial_;
-  Plan best_;
-  double best_cost_ = std::numeric_limits<double>::infinity();
+/// Outputs along one axis that have the same taps. When spreading, those are a stride apart.
+struct Phase {
+  int64_t first = 0;  ///< within the block
+  CopyLoop positions;
+  std::vector<Tap> taps;  ///< offsets are within the reach
 };
-
-}  // namespace
 
 Span reach_of(const Problem& problem, size_t axis, Span outputs) {
   const prim::Window& window = problem.window;
@@ -118,8 +53,59 @@ std::vector<Phase> phases_of(const Problem& problem, size_t axis, Span outputs) 
   return phases;
 }
 
-Plan plan_windows(const Target& target, const Problem& problem) {
-  return Planner(target, problem).run();
+}  // namespace
+
+Region whole(const Shape& shape) {
+  Region region;
+  for (const int64_t size : shape) region.push_back({0, size});
+  return region;
+}
+
+Piece blocked(const Region& region, int64_t grain) {
+  Piece piece{.origin = {region[0].first}, .axes = {{0, region[0].count / grain, grain}}};
+  for (int32_t dim = 1; dim < std::ssize(region); ++dim) {
+    piece.origin.push_back(region[dim].first);
+    piece.axes.push_back({dim, region[dim].count});
+  }
+  piece.axes.push_back({0, grain});
+  assign_strides(piece);
+  return piece;
+}
+
+Region reach_of(const Problem& problem, Region outputs) {
+  for (size_t axis = 0; axis < problem.axes(); ++axis) {
+    outputs[axis + 1] = reach_of(problem, axis, outputs[axis + 1]);
+  }
+  return outputs;
+}
+
+std::vector<Pass> passes_of(const Problem& problem, const Region& outputs, int64_t grain) {
+  const Axes from = blocked(reach_of(problem, outputs), grain).axes;
+  const Axes to = blocked(outputs, grain).axes;
+  std::vector<Pass> passes{{.items = {{to[0].count, from[0].stride, to[0].stride}}, .taps = {{}}}};
+  for (size_t axis = 0; axis < problem.axes(); ++axis) {
+    const int64_t from_pitch = from[axis + 1].stride;
+    const int64_t to_pitch = to[axis + 1].stride;
+    std::vector<Pass> finer;
+    for (const Phase& phase : phases_of(problem, axis, outputs[axis + 1])) {
+      for (const Pass& coarse : passes) {
+        Pass& pass = finer.emplace_back(Pass{.output = coarse.output, .items = coarse.items});
+        pass.output.offset += phase.first * to_pitch * device_size_of(problem.kernel.output);
+        pass.items.push_back({phase.positions.count, phase.positions.from_stride * from_pitch,
+                              phase.positions.to_stride * to_pitch});
+        for (const Tap& outer : coarse.taps) {
+          for (const Tap& tap : phase.taps) {
+            pass.taps.push_back({outer.offset + tap.offset * from_pitch,
+                                 outer.number * problem.window.kernel[axis] + tap.number});
+          }
+        }
+      }
+    }
+    passes = std::move(finer);
+  }
+  const int64_t lanes = problem.kernel.lanes();
+  for (Pass& pass : passes) pass.items.push_back({grain / lanes, lanes, lanes});
+  return passes;
 }
 
 }  // namespace ipusim::window

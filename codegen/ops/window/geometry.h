@@ -1,11 +1,11 @@
-// Which elements a block of a window op's results reads, and how the results are cut into blocks.
+// Which elements a block of a window op's results reads, and in which loops.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
+#include "codegen/layout/piece.h"
 #include "codegen/ops/window/codelet.h"
-#include "isa/target.h"
 
 namespace ipusim::window {
 
@@ -27,24 +27,19 @@ struct Span {
   int64_t count = 0;
 };
 
+/// A span for each dimension of [planes, field...].
+using Region = std::vector<Span>;
+
+Region whole(const Shape& shape);
+
+/// The dense piece [planes / grain][field...][grain], as convolutions give and want them.
+Piece blocked(const Region& region, int64_t grain);
+
 /// What these outputs read.
-Span reach_of(const Problem& problem, size_t axis, Span outputs);
+Region reach_of(const Problem& problem, Region outputs);
 
-/// Outputs along one axis that have the same taps. When spreading, those are a stride apart.
-struct Phase {
-  int64_t first = 0;  ///< within the block
-  CopyLoop positions;
-  std::vector<Tap> taps;  ///< offsets are within the reach
-};
-
-std::vector<Phase> phases_of(const Problem& problem, size_t axis, Span outputs);
-
-/// Blocks are [planes / grain][field...][grain], as convolutions give and want them.
-struct Plan {
-  int64_t grain = 1;
-  Shape block;  ///< of outputs; its planes are whole grains
-};
-
-Plan plan_windows(const Target& target, const Problem& problem);
+/// The work of each vertex for a block of outputs, whose reach is blocked as it is. Addresses are
+/// offsets in the two blocks.
+std::vector<Pass> passes_of(const Problem& problem, const Region& outputs, int64_t grain);
 
 }  // namespace ipusim::window

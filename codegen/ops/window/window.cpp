@@ -6,7 +6,7 @@
 #include "codegen/layout/redistribution.h"
 #include "codegen/layout/views.h"
 #include "codegen/ops/ops.h"
-#include "codegen/ops/window/geometry.h"
+#include "codegen/ops/window/planner.h"
 #include "graph/scalars.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
@@ -16,31 +16,10 @@ namespace ipusim {
 namespace window {
 namespace {
 
-/// A span for each dimension of [planes, field...].
-using Region = std::vector<Span>;
-
 Shape as_planes(Shape shape) {
   shape[1] *= shape[0];
   shape.erase(shape.begin());
   return shape;
-}
-
-/// The dense piece [planes / grain][field...][grain].
-Piece blocked(const Region& region, int64_t grain) {
-  Piece piece{.origin = {region[0].first}, .axes = {{0, region[0].count / grain, grain}}};
-  for (int32_t dim = 1; dim < std::ssize(region); ++dim) {
-    piece.origin.push_back(region[dim].first);
-    piece.axes.push_back({dim, region[dim].count});
-  }
-  piece.axes.push_back({0, grain});
-  assign_strides(piece);
-  return piece;
-}
-
-Region whole(const Shape& shape) {
-  Region region;
-  for (const int64_t size : shape) region.push_back({0, size});
-  return region;
 }
 
 class WindowLowering {
@@ -56,7 +35,12 @@ class WindowLowering {
                 .channels = input.shape[1],
                 .input = as_planes(input.shape),
                 .output = as_planes(output.shape)};
-    plan_ = plan_windows(lowering.target(), problem_);
+    std::vector<Lie> lies;
+    for (const ValueId value : node.inputs) {
+      lies.push_back(lowering.is_free(value) ? Lie{.is_free = true}
+                                             : lie_of(program_, operand(value)));
+    }
+    plan_ = plan_windows(lowering.target(), problem_, lies);
     cut_results();
   }
 
@@ -68,13 +52,18 @@ class WindowLowering {
         allocate(program_, dtype, results_, lowering_.label(result));
     ComputeSet set;
     for (size_t i = 0; i < regions_.size(); ++i) {
-      const Pass pass{inputs[i], bytes_of(operands_[i]), outputs[i], {}, {Tap{}}};
-      add_vertices(i, 0, pass, set);
+      for (Pass& pass : passes_of(problem_, regions_[i], plan_.grain)) {
+        pass.input = inputs[i];
+        pass.mask_distance = bytes_of(operands_[i]);
+        pass.output = outputs[i] + pass.output.offset;
+        set.vertices.push_back(vertex_for(program_, problem_.kernel, pass));
+      }
     }
     const int64_t windows = element_count(problem_.spreads ? problem_.input : problem_.output);
     program_.add("windows", std::move(set), windows * element_count(problem_.window.kernel));
-    program_.note_plan(fmt::format("{} blocks of up to {}, in grains of {} channels",
-                                   regions_.size(), to_string(plan_.block), plan_.grain));
+    program_.note_plan(
+        fmt::format("{} blocks of up to {}, in grains of {} channels, estimated {} cycles",
+                    regions_.size(), to_string(plan_.block), plan_.grain, plan_.cycles));
 
     const Shape& shape = problem_.output;
     const DistributedTensor all = assemble({dtype, in_whole_grains(shape)}, results_, outputs);
@@ -110,7 +99,7 @@ class WindowLowering {
     lower_ = {0};
     padded_ = in_whole_grains(problem_.input);
     for (size_t axis = 0; axis < problem_.axes(); ++axis) {
-      const Span reach = reach_of(problem_, axis, {0, shape[axis + 1]});
+      const Span reach = reach_of(problem_, whole(shape))[axis + 1];
       lower_.push_back(std::max<int64_t>(-reach.first, 0));
       padded_[axis + 1] = lower_.back() + std::max(padded_[axis + 1], reach.first + reach.count);
     }
@@ -121,10 +110,10 @@ class WindowLowering {
     }
   }
 
-  Region padded_reach(Region region) const {
+  Region padded_reach(const Region& outputs) const {
+    Region region = reach_of(problem_, outputs);
     double elements = static_cast<double>(region[0].count);
     for (size_t dim = 1; dim < region.size(); ++dim) {
-      region[dim] = reach_of(problem_, dim - 1, region[dim]);
       region[dim].first += lower_[dim];
       elements *= static_cast<double>(region[dim].count);
     }
@@ -138,15 +127,10 @@ class WindowLowering {
     return region;
   }
 
-  /// A free operand is stored in grains, so that it need not be transposed.
   DistributedTensor operand(ValueId value) {
-    constexpr int64_t kSmallestChunk = 256;
     if (lowering_.is_free(value)) {
       const TensorType& type = lowering_.graph().type(value);
-      const int64_t grain = problem_.input[0] % plan_.grain == 0 ? plan_.grain : problem_.input[0];
-      const Piece all = blocked(whole(problem_.input), grain);
-      const std::vector<Piece> chunks = split(
-          all, std::min<int64_t>(ceil_div(all.elements(), kSmallestChunk), program_.target.tiles));
+      const std::vector<Piece> chunks = free_chunks(program_.target, problem_, plan_.grain);
       const std::vector<int32_t> tiles = lowering_.emptiest_tiles(std::ssize(chunks));
       Layout layout;
       for (const Piece& chunk : chunks)
@@ -229,35 +213,6 @@ class WindowLowering {
         return true;
     }
     return false;
-  }
-
-  /// One vertex for each choice of a phase along the axes from `axis` on.
-  void add_vertices(size_t block, size_t axis, Pass pass, ComputeSet& set) {
-    const Kernel& kernel = problem_.kernel;
-    const Axes& from = operands_[block].pieces[0].axes;
-    const Axes& to = results_[block].pieces[0].axes;
-    if (axis == problem_.axes()) {
-      pass.items.insert(pass.items.begin(), {to[0].count, from[0].stride, to[0].stride});
-      pass.items.push_back({plan_.grain / kernel.lanes(), kernel.lanes(), kernel.lanes()});
-      set.vertices.push_back(vertex_for(program_, kernel, std::move(pass)));
-      return;
-    }
-    const int64_t from_pitch = from[axis + 1].stride;
-    const int64_t to_pitch = to[axis + 1].stride;
-    for (const Phase& phase : phases_of(problem_, axis, regions_[block][axis + 1])) {
-      Pass finer = pass;
-      finer.output = pass.output + phase.first * to_pitch * device_size_of(kernel.output);
-      finer.items.push_back({phase.positions.count, phase.positions.from_stride * from_pitch,
-                             phase.positions.to_stride * to_pitch});
-      finer.taps.clear();
-      for (const Tap& outer : pass.taps) {
-        for (const Tap& tap : phase.taps) {
-          finer.taps.push_back({outer.offset + tap.offset * from_pitch,
-                                outer.number * problem_.window.kernel[axis] + tap.number});
-        }
-      }
-      add_vertices(block, axis + 1, std::move(finer), set);
-    }
   }
 
   Lowering& lowering_;
