@@ -1,6 +1,7 @@
 """What the benchmarks share: one-node models, and timed calls of build/ipusim."""
 
 import json
+import re
 import subprocess
 import sys
 import time
@@ -12,7 +13,9 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-IPUSIM = Path(__file__).resolve().parent.parent / "build" / "ipusim"
+ROOT = Path(__file__).resolve().parent.parent
+IPUSIM = ROOT / "build" / "ipusim"
+ACCURACY_PAGE = ROOT / "docs" / "accuracy.md"
 
 Array = NDArray[np.generic]
 
@@ -31,10 +34,11 @@ def one_node_model(node: onnx.NodeProto, x: Array, constants: dict[str, Array]) 
     return model
 
 
-def ipusim(*arguments: str | Path) -> None:
+def ipusim(*arguments: str | Path) -> str:
     result = subprocess.run([IPUSIM, *arguments], check=False, capture_output=True, text=True)
     if result.returncode != 0:
         sys.exit(result.stderr + result.stdout)
+    return result.stdout
 
 
 def checked_cycles(program: Path, x: Array, expected: dict[str, Array]) -> dict[str, int]:
@@ -50,6 +54,21 @@ def checked_cycles(program: Path, x: Array, expected: dict[str, Array]) -> dict[
     ipusim("run", program, "--input", f"x={folder / 'x.npy'}", "--profile", profile, *exactly)
     cycles: dict[str, int] = json.loads(profile.read_text())["cycles"]
     return {**cycles, "chip": cycles["total"] - cycles["host"]}
+
+
+def rewrite_tables(section: str, tables: list[list[list[str]]]) -> None:
+    """Puts tables, each with a header, between a section's markers in the accuracy page."""
+    text = ""
+    for header, *body in tables:
+        is_figure = [re.match(r"[-+\d]", cell) for cell in body[0]]
+        rule = ["---:" if figure else "---" for figure in is_figure]
+        text += "\n" + "".join(f"| {' | '.join(line)} |\n" for line in [header, rule, *body])
+    begin, end = f"<!-- {section}: begin -->", f"<!-- {section}: end -->"
+    before, _, rest = ACCURACY_PAGE.read_text().partition(begin)
+    _, found, after = rest.partition(end)
+    if not found:
+        sys.exit(f"{ACCURACY_PAGE} needs the lines {begin} and {end}")
+    ACCURACY_PAGE.write_text(f"{before}{begin}\n{text}\n{end}{after}")
 
 
 def best_seconds(action: Callable[[], object], repeats: int) -> float:

@@ -15,11 +15,10 @@ from typing import Any
 import numpy as np
 
 import ipusim
+from measure import rewrite_tables
 from poplibs_cases import FAMILIES, Case, make_case
 
 ROWS = Path(__file__).with_name("poplibs_rows.json")
-PAGE = Path(__file__).resolve().parent.parent / "docs" / "accuracy.md"
-BEGIN, END = "<!-- compiler: begin -->", "<!-- compiler: end -->"
 MEAN_LIMIT, ROW_LIMIT = 1.0, 1.5
 ESTIMATE_ERROR, ESTIMATE_SHARE = 0.1, 0.9
 
@@ -111,18 +110,6 @@ def summarise(measurements: list[Measurement]) -> tuple[list[list[str]], bool]:
     return lines, met and sum(close) >= ESTIMATE_SHARE * len(close)
 
 
-def write_page(tables: list[list[list[str]]]) -> None:
-    text = ""
-    for header, *body in tables:
-        rule = ["---"] + ["---:"] * (len(header) - 1)
-        text += "\n" + "".join(f"| {' | '.join(line)} |\n" for line in [header, rule, *body])
-    before, begin, rest = PAGE.read_text().partition(BEGIN)
-    _, end, after = rest.partition(END)
-    if not end:
-        sys.exit(f"{PAGE} needs the lines {BEGIN} and {END}")
-    PAGE.write_text(f"{before}{begin}\n{text}\n{end}{after}")
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("filters", nargs="*", help="families, or regular expressions for ids")
@@ -168,7 +155,7 @@ def main() -> int:
         print_cells(line)
     complete = len(measurements) == len(rows)
     if args.write and complete:
-        write_page([summary, [header, *(m.cells() for m in measurements)]])
+        rewrite_tables("compiler", [summary, [header, *(m.cells() for m in measurements)]])
     return 0 if met and complete else 1
 
 
