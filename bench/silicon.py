@@ -7,6 +7,7 @@ if a target is missed.
 import argparse
 import json
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
@@ -95,7 +96,7 @@ def summarise(results: list[Comparison]) -> tuple[list[list[str]], bool]:
     read = [r for r in results if r.row["group"] == "latency" and not r.row.get("recalled")]
     latencies = [abs(r.error) for r in read]
     unfitted = [abs(r.error) for r in read if "sets" not in r.row]
-    figures = [
+    figures: list[tuple[str, list[float], Callable[[list[float]], float], float | None]] = [
         ("costs per element and rates: the worst", rates, max, SLOPE_LIMIT),
         ("latencies and collectives, not recalled: the mean", latencies, mean, LATENCY_LIMIT),
         ("those of them that set no parameter: the mean", unfitted, mean, None),
