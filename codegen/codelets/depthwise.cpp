@@ -35,6 +35,7 @@ enum Field : uint8_t {
 struct Form {
   bool is_half = false;
   bool has_bias = false;
+  bool narrows = false;
   bool is_unrolled = false;
   int64_t words = 1;
   int walked_loops = 1;
@@ -42,6 +43,8 @@ struct Form {
   std::array<bool, kLevels> is_far{};  ///< the input jumps further than a stride or `row_jump` can
   int64_t row_jump = 0;                ///< of a long kernel
 
+  /// Only an unrolled walk counts the bytes that are stored.
+  int64_t output_step() const { return narrows && is_unrolled ? kWordBytes / 2 : kWordBytes; }
   auto operator<=>(const Form&) const = default;
 };
 
@@ -82,7 +85,7 @@ class Writer {
     timing.walk = walk_.emit(read, [&] {
       if (form_.is_half) return;
       swap_sums(kAuxZeroPair);
-      store();
+      store(narrow());
     });
   }
 
@@ -101,16 +104,25 @@ class Writer {
 
   /// Takes the finished sums out of the accumulators, and starts the next ones.
   void swap_sums(Operand next) { b_.emit("f32v2axpy", sum_, kAuxZeroPair, next); }
-  void store() { b_.emit("st64step", sum_, kZero, walk_.output(), 1); }
+  /// Returns the register that then holds the sums.
+  Operand narrow() {
+    if (!form_.narrows) return sum_;
+    b_.emit("f32v2tof16", sum_.low(), sum_);
+    return sum_.low();
+  }
+  void store(Operand sums) {
+    b_.emit(form_.narrows ? "st32step" : "st64step", sums, kZero, walk_.output(), 1);
+  }
 
   /// Stores the word before this one, whose last product has only just been added.
   void sum_floats(const std::array<Register, kLevels>& strides, bool is_first) {
     swap_sums(first_sum());
+    const Operand previous = is_first ? sum_ : narrow();
     for (int64_t tap = 0; tap < taps(); ++tap) {
       load_tap(strides, tap);
       b_.emit("f32v2mac", x_, w_);
     }
-    if (!is_first) store();
+    if (!is_first) store(previous);
   }
 
   void sum_halves(const std::array<Register, kLevels>& strides) {
@@ -120,7 +132,7 @@ class Writer {
       b_.emit("f16v4mul", x_, x_, w_);
       b_.emit("f16v4add", sum_, tap == 0 ? first_sum() : sum_, x_);
     }
-    store();
+    store(sum_);
   }
 
   /// The walk's output is an offset, whose low bits tell the word in the pixel.
@@ -138,8 +150,12 @@ class Writer {
       sum_level(kPlane, strides);
       finish_long_sum();
     };
-    timing.walk =
-        walk_.emit(read, [&] { b_.emit("st64", sum_, b_.field(kOutput), walk_.output(), 0); });
+    timing.walk = walk_.emit(read, [&] {
+      const Operand sums = narrow();
+      const Register offset = b_.main();
+      b_.emit("shr", offset, walk_.output(), form_.narrows ? 1 : 0);
+      b_.emit(form_.narrows ? "st32" : "st64", sums, b_.field(kOutput), offset, 0);
+    });
   }
 
   /// Each product is added in the next trip.
@@ -200,12 +216,17 @@ struct Method {
 };
 
 /// `levels` are innermost first, in words.
-Method method_with(const DepthwiseWork& work, int64_t words, Loops walked, const Loops& levels) {
-  Method method{{.is_half = work.dtype == DType::F16, .has_bias = work.has_bias, .words = words},
+Method method_with(const DepthwiseWork& work, bool is_unrolled, int64_t words, Loops walked,
+                   const Loops& levels) {
+  Method method{{.is_half = work.dtype == DType::F16,
+                 .has_bias = work.has_bias,
+                 .narrows = work.narrows,
+                 .is_unrolled = is_unrolled,
+                 .words = words},
                 walking_order(std::move(walked))};
   for (CopyLoop& loop : method.walked) {
     loop.from_stride *= kWordBytes;
-    loop.to_stride *= kWordBytes;
+    loop.to_stride *= method.form.output_step();
   }
   method.form.walked_loops = static_cast<int>(method.walked.size());
   CopyLoop back{0, 0, 0};
@@ -225,9 +246,8 @@ std::optional<Method> unrolled(const Target& target, const DepthwiseWork& work, 
     return std::nullopt;
   }
   levels[kPlane] = {words, 1, 1};
-  Method method = method_with(work, words, pixels, levels);
+  Method method = method_with(work, /*is_unrolled=*/true, words, pixels, levels);
   Form& form = method.form;
-  form.is_unrolled = true;
   for (int level = 0; level < kLevels; ++level) {
     if (std::abs(method.moves[level].to_stride) > kLargestStride) return std::nullopt;
     form.is_far[level] = std::abs(method.moves[level].from_stride) > kLargestStride;
@@ -246,7 +266,7 @@ std::optional<Method> looped(const Target& target, const DepthwiseWork& work, in
   if (column.count == 0 || column.count > target.max_repeat) return std::nullopt;
   if (column.to_stride > kLargestStride) return std::nullopt;
   pixels.push_back({words, 1, 1});
-  Method method = method_with(work, words, std::move(pixels), levels);
+  Method method = method_with(work, /*is_unrolled=*/false, words, std::move(pixels), levels);
   // Every tap moves by the strides, and only the input jumps further.
   for (int level = kPlane; level > kColumn; --level) {
     if (levels[level].count == 1) continue;
@@ -292,8 +312,8 @@ Method quickest_method(const Target& target, const DepthwiseWork& work) {
 
 std::string name_of(const Form& form) {
   std::string name =
-      fmt::format("depthwise_{}x{}{}_loops_{}_{}", form.is_half ? "f16" : "f32", form.words,
-                  form.has_bias ? "_bias" : "", form.walked_loops,
+      fmt::format("depthwise_{}x{}{}{}_loops_{}_{}", form.is_half ? "f16" : "f32", form.words,
+                  form.has_bias ? "_bias" : "", form.narrows ? "_to_f16" : "", form.walked_loops,
                   form.is_unrolled ? "unrolled" : fmt::format("jump_{}", form.row_jump));
   for (int level = 0; level < kLevels; ++level) {
     name += fmt::format("_{}{}", form.counts[level], form.is_far[level] ? "far" : "");
@@ -321,7 +341,7 @@ Vertex depthwise_vertex(Program& program, const DepthwiseWork& work) {
   }
   for (const CopyLoop& move : method.moves) state.emplace_back(move.from_stride * kWordBytes);
   add_walk(program.target, work.input, form.is_unrolled ? StateWord(work.output) : StateWord(0),
-           method.walked, form.is_unrolled ? form.words * kWordBytes : 0, state);
+           method.walked, form.is_unrolled ? form.words * form.output_step() : 0, state);
   return vertex;
 }
 

@@ -19,8 +19,9 @@ struct DepthwiseWork {
   DType dtype = DType::F32;  ///< of the operands and of the sums
   int64_t channels = 0;      ///< in a pixel: a power of two, and whole 64-bit words
   bool has_bias = false;
-  Loops pixels;  ///< up to three, outermost first, from the input to the output
-  Loops taps;    ///< up to three, from the input to the weights; a count may be 0
+  bool narrows = false;  ///< f32 sums are stored as f16
+  Loops pixels;          ///< up to three, outermost first, from the input to the output
+  Loops taps;            ///< up to three, from the input to the weights; a count may be 0
 
   Address input;
   Address weights;  ///< apart from the input

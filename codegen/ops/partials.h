@@ -15,6 +15,11 @@ struct PartialGroup {
   std::vector<int32_t> tiles;
 };
 
+struct Combined {
+  std::vector<Piece> pieces;
+  int64_t estimated_cycles = 0;
+};
+
 /// A piece of the result as the same elements of partial `p`.
 Piece in_partial(Piece piece, int64_t p);
 
@@ -23,8 +28,8 @@ Piece in_partial(Piece piece, int64_t p);
 /// is p, and the others are the result's; only the groups' elements need be there. Returns the
 /// pieces of the result, dense, in variables with this label (or where they lay, if there is
 /// nothing to do).
-std::vector<Piece> combine_partials(Program& program, const DistributedTensor& partials,
-                                    const std::vector<PartialGroup>& groups, prim::ReduceOp op,
-                                    DType dtype, int32_t label);
+Combined combine_partials(Program& program, const DistributedTensor& partials,
+                          const std::vector<PartialGroup>& groups, prim::ReduceOp op, DType dtype,
+                          int32_t label);
 
 }  // namespace ipusim

@@ -58,7 +58,8 @@ RunRecord check_sum(const Case& c) {
   host.receive_inputs({});
   lowering.define(sum, {c.to, shape,
                         combine_partials(program, lowering.tensor(input), groups,
-                                         prim::ReduceOp::Sum, c.to, program.add_label("sum"))});
+                                         prim::ReduceOp::Sum, c.to, program.add_label("sum"))
+                            .pieces});
   for (const Piece& piece : lowering.tensor(sum).pieces) {
     REQUIRE(piece.end_offset() - piece.offset == piece.elements());
   }

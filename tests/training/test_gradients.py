@@ -91,6 +91,20 @@ def test_conv(rng, seed):
     check(rng, case, lambda *x: torch_conv(*x, **attributes), tiles, exact=True)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_depthwise_conv(rng, seed):
+    groups, dtype = int(rng.choice([3, 16, 20])), [F32, np.float16][seed % 2]
+    attributes = {
+        "strides": random_shape(rng, 2, 3),
+        "dilations": random_shape(rng, 2, 2),
+        "pads": rng.integers(0, 3, 4).tolist(),
+    }
+    x = small_integers(rng, (2, groups, *rng.integers(7, 16, 2)), dtype)
+    w = small_integers(rng, (groups, 1, *random_shape(rng, 2, 4)), dtype)
+    case = op("Conv", x, w, group=groups, **attributes)
+    check(rng, case, lambda *x: torch_conv(*x, **attributes), [1, 4, 7, 64][seed // 2], exact=True)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_multi_conv(rng, seed):
     convs = [random_conv(rng, small_integers, F32, multi=True) for _ in range(1 + seed % 3)]

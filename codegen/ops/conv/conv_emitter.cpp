@@ -29,7 +29,7 @@ ConvEmitter::ConvEmitter(Lowering& lowering, const ConvProblem& problem, const C
   for (size_t axis = 0; axis < problem.field_axes(); ++axis) {
     output_.shape.push_back(sizes[problem.field(axis)]);
   }
-  partials_ = {problem.partials, output_.shape};
+  partials_ = {plan.stored_sums(problem), output_.shape};
   partials_.shape.insert(partials_.shape.begin(), problem.summed(plan.splits));
 }
 
@@ -91,8 +91,9 @@ void ConvEmitter::fetch_initial_sums(Redistribution& moves) {
   std::vector<Address> addresses;
   for (size_t i = 0; i < wave_.size(); ++i) {
     const ConvPart& part = *parts_[wave_begin_ + i];
-    const int64_t elements = part.initial_elements() + part.partials_elements(program_.target);
-    wave_[i].initial = program_.add_variable(part.tile, elements * size, partials_label_);
+    const int64_t bytes = part.initial_elements() * size +
+                          part.partials_elements(program_.target) * device_size_of(partials_.dtype);
+    wave_[i].initial = program_.add_variable(part.tile, bytes, partials_label_);
     wave_[i].partials = wave_[i].initial + part.initial_elements() * size;
     if (!part.has_bias()) continue;
     const Piece channels = box({part.origin[ConvProblem::kGroups], part.origin[outputs]},
@@ -131,7 +132,7 @@ void ConvEmitter::record_partials(size_t index, Address start) {
       for (size_t i = index + 1 - sharers; i <= index; ++i) group.tiles.push_back(parts_[i]->tile);
     }
     piece.variable = start.variable;
-    piece.offset += start.offset / device_size_of(problem_.partials);
+    piece.offset += start.offset / device_size_of(partials_.dtype);
     piece.origin.insert(piece.origin.begin(), static_cast<int64_t>(index % sharers));
     for (Axis& axis : piece.axes) ++axis.dim;
     partials_.pieces.push_back(std::move(piece));
@@ -140,8 +141,10 @@ void ConvEmitter::record_partials(size_t index, Address start) {
 
 void ConvEmitter::finish() {
   if (complete_.empty()) return;
-  const std::vector<Piece> pieces = combine_partials(
-      program_, partials_, complete_, prim::ReduceOp::Sum, problem_.result, result_label_);
+  const std::vector<Piece> pieces =
+      combine_partials(program_, partials_, complete_, prim::ReduceOp::Sum, problem_.result,
+                       result_label_)
+          .pieces;
   output_.pieces.insert(output_.pieces.end(), pieces.begin(), pieces.end());
   const auto finished = std::ssize(complete_) * partials_.shape[0];
   partials_.pieces.erase(partials_.pieces.begin(), partials_.pieces.begin() + finished);

@@ -172,7 +172,8 @@ bool CostModel::on_vector_unit(const ConvDims& extents) {
 int64_t CostModel::reduction_cycles(int64_t results, bool has_gaps) const {
   int64_t left = problem_.summed(plan_.splits);
   if (left == 1) {
-    if (problem_.partials != problem_.result) return kVertexCycles + results * kCastSlots / kLanes;
+    if (plan_.stored_sums(problem_) != problem_.result)
+      return kVertexCycles + results * kCastSlots / kLanes;
     return has_gaps ? kVertexCycles + estimate_copy(results, partial_size_, kLanes, false) : 0;
   }
   int64_t cycles = 0;

@@ -45,7 +45,8 @@ DepthwisePart::Reach DepthwisePart::reach(size_t axis) const {
 
 std::vector<DepthwisePart::Phase> DepthwisePart::phases() const {
   const prim::ConvParams& params = problem.params;
-  std::vector<Phase> phases{{{problem.partials, block(), has_bias()}}};
+  std::vector<Phase> phases{
+      {{problem.partials, block(), has_bias(), plan.stored_sums(problem) != problem.partials}}};
   int64_t input_pitch = 1;
   int64_t weight_pitch = 1;
   int64_t output_pitch = 1;
@@ -164,7 +165,8 @@ void DepthwisePart::add_work(PartBuffers buffers, const PartSteps& steps) const 
       phase.work.input = place(buffers.input, inputs, phase.input);
       phase.work.weights = place(buffers.weights, taps, phase.weights);
       phase.work.bias = place(buffers.initial, initial_elements(), 0);
-      phase.work.output = place(buffers.partials, outputs, phase.output);
+      phase.work.output = buffers.partials + (outputs / blocks() * i + phase.output * block()) *
+                                                 device_size_of(plan.stored_sums(problem));
       steps.vertices.vertices.push_back(depthwise_vertex(steps.program, phase.work));
     }
   }
@@ -195,7 +197,7 @@ bool DepthwisePart::add_cost(const Target& target, ConvCost& cost) const {
   }
   cost.exchange += fetch.exchange_cycles(target);
   cost.transform += fetch.copy_cycles();
-  cost.bytes += partials_elements(target) * partial_size;
+  cost.bytes += partials_elements(target) * device_size_of(plan.stored_sums(problem));
   return true;
 }
 

@@ -51,6 +51,12 @@ struct ConvPlan {
   bool ascending = true;
 
   int64_t parts() const { return ConvProblem::product(splits); }
+  /// The type in which parts leave their sums. The depthwise codelet rounds those that are whole.
+  DType stored_sums(const ConvProblem& problem) const {
+    const bool rounds = method == ConvMethod::Depthwise && problem.summed(splits) == 1 &&
+                        problem.result == DType::F16;
+    return rounds ? problem.result : problem.partials;
+  }
   int64_t waves() const { return (parts() + tiles - 1) / tiles; }
   int64_t tiles_used() const { return std::min(parts(), tiles); }
   int32_t tile_of(const ConvProblem& problem, int64_t part) const;

@@ -53,7 +53,9 @@ void evaluate(Lowering& lowering, const BoundExpression& expression, ValueId res
   const DistributedTensor* lead = leading_input(lowering, expression.inputs);
   const Layout layout =
       lead != nullptr ? layout_like(program, *lead) : lowering.even_layout(type.shape, kGrain);
+  const size_t steps = program.steps.size();
   const auto inputs = bring_operands(lowering, expression.inputs, layout);
+  const bool has_moved = program.steps.size() > steps;
   const auto outputs = allocate(program, type.dtype, layout, lowering.label(result));
 
   const Kernel kernel(program, expression.terms, expression.scalars);
@@ -66,8 +68,14 @@ void evaluate(Lowering& lowering, const BoundExpression& expression, ValueId res
   program.add("elementwise", std::move(set), flops);
   lowering.define(result, assemble(type, layout, outputs));
 
-  program.note_plan(fmt::format("elementwise on {} tiles, {}", layout.size(),
-                                lead != nullptr ? "where an operand lies" : "in even shares"));
+  std::string plan = fmt::format("elementwise on {} tiles, {}", layout.size(),
+                                 lead != nullptr ? "where an operand lies" : "in even shares");
+  // The kernel knows only its own time.
+  if (!has_moved) {
+    const int64_t most = std::ranges::max_element(layout, {}, &Block::end_offset)->end_offset();
+    plan += fmt::format(", estimated {} cycles", kernel.estimate_cycles(most));
+  }
+  program.note_plan(plan);
 }
 
 }  // namespace ipusim::elementwise

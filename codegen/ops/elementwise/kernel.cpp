@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "codegen/codelets/builder.h"
+#include "codegen/codelets/code_timings.h"
 #include "codegen/ops/elementwise/recipes.h"
 #include "codegen/ops/elementwise/register_allocation.h"
 #include "codegen/ops/extend_variable.h"
@@ -57,6 +58,7 @@ class CodeletWriter {
   Codelet write() {
     take_share();
     for (const Operation& operation : loop.preheader) b_.emit(operation);
+    entry_slots = b_.slots_so_far() + 2;  // with the loop's start and the exit
     const auto emit_body = [&] {
       for (const Operation& operation : loop.body) b_.emit(operation);
     };
@@ -71,11 +73,15 @@ class CodeletWriter {
       b_.emit("brnzdec", trips_, start);
     }
     b_.exit();
+    trip_slots = b_.slots_so_far() - entry_slots;
+    for (const Operation& operation : loop.body) trip_slots += operation.row->slots - 1;
     return b_.finish();
   }
 
   int lanes = 1;
   AllocatedLoop loop;
+  int64_t entry_slots = 0;
+  int64_t trip_slots = 0;
 
  private:
   int first_scalar_field() const { return kArrays + static_cast<int>(pointers_.size()); }
@@ -159,10 +165,18 @@ Kernel::Kernel(Program& program, const Expression& expression, std::vector<uint3
     if (term.kind == Term::Kind::Input) element_bytes_.push_back(device_size_of(term.dtype));
   }
   CodeletWriter writer(expression, element_bytes_, scalars_.size());
-  codelet_ = &program.codelets.get(codelet_name(expression), [&] { return writer.write(); });
+  Codelet codelet = writer.write();
+  codelet_ = &program.codelets.get(codelet_name(expression), [&] { return std::move(codelet); });
+  entry_slots_ = writer.entry_slots;
+  trip_slots_ = writer.trip_slots;
   lanes_ = writer.lanes;
   scratch_bytes_ = writer.loop.scratch_bytes;
   if (scratch_bytes_ > 0) scratch_label_ = program.add_label("scratch");
+}
+
+int64_t Kernel::estimate_cycles(int64_t elements) const {
+  const int64_t trips = ceil_div(elements, int64_t{lanes_} * program_.target.workers);
+  return vertex_cycles(program_.target, entry_slots_ + trips * trip_slots_);
 }
 
 void Kernel::add_vertices(ComputeSet& set, Address output, const std::vector<Address>& inputs,

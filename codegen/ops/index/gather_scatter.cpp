@@ -118,7 +118,8 @@ DistributedTensor merge_owners(Program& program, const Problem& problem, const P
     partials.pieces.back().variable = rows[i].variable;
   }
   return from_words(
-      problem, combine_partials(program, partials, groups, prim::ReduceOp::Sum, DType::I32, label));
+      problem,
+      combine_partials(program, partials, groups, prim::ReduceOp::Sum, DType::I32, label).pieces);
 }
 
 DistributedTensor rearranged(Program& program, const DistributedTensor& tensor,

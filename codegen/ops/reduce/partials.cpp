@@ -7,6 +7,7 @@
 
 #include "codegen/layout/overlap.h"
 #include "codegen/layout/redistribution.h"
+#include "codegen/ops/conv/move_cost.h"
 #include "codegen/ops/reduce/tile_reducer.h"
 #include "support/arithmetic.h"
 
@@ -195,13 +196,33 @@ class Combiner {
     for (size_t i = 0; i < gathered.size(); ++i) {
       combine(*gathered[i], inputs[i], partials.dtype, next);
     }
-    reducer_.emit("combine partials");
+    cycles += gather_cycles(gathered, partials.dtype) + reducer_.emit("combine partials");
     return next;
   }
 
   std::vector<Piece> result;
+  int64_t cycles = 0;  ///< an estimate
 
  private:
+  /// A tile copies its own row. The others come from its neighbours, and not across the chip.
+  int64_t gather_cycles(const std::vector<const Chunk*>& chunks, DType dtype) const {
+    if (chunks.empty()) return 0;
+    const Target& target = program_.target;
+    const int64_t size = device_size_of(dtype);
+    std::vector<int64_t> received(target.tiles);
+    std::vector<int64_t> copied(target.tiles);
+    for (const Chunk* chunk : chunks) {
+      const int64_t elements = chunk->region.elements();
+      received[chunk->tile] += (chunk->count - 1) * elements * size;
+      copied[chunk->tile] += elements;
+    }
+    const MoveCost move{
+        .receive = std::ranges::max(received) / target.exchange_bytes_per_cycle,
+        .unpack = estimate_copy(std::ranges::max(copied), size, reduce::kMaxLanes, false)};
+    return move.exchange_cycles(target) + move.copy_cycles() -
+           int64_t{target.column_cycles} * target.exchange_columns / 2;
+  }
+
   /// Rows of floats are padded to whole vectors.
   static int64_t row_length(const Chunk& chunk, DType dtype) {
     return round_up(chunk.region.elements(), is_float(dtype) ? reduce::kMaxLanes : 1);
@@ -246,9 +267,9 @@ Piece in_partial(Piece piece, int64_t p) {
   return piece;
 }
 
-std::vector<Piece> combine_partials(Program& program, const DistributedTensor& partials,
-                                    const std::vector<PartialGroup>& groups, prim::ReduceOp op,
-                                    DType dtype, int32_t label) {
+Combined combine_partials(Program& program, const DistributedTensor& partials,
+                          const std::vector<PartialGroup>& groups, prim::ReduceOp op, DType dtype,
+                          int32_t label) {
   std::vector<Pending> pending;
   pending.reserve(groups.size());
   for (const PartialGroup& group : groups) pending.push_back({&group, std::ssize(group.tiles)});
@@ -260,7 +281,7 @@ std::vector<Piece> combine_partials(Program& program, const DistributedTensor& p
     left = combiner.run_stage(left ? *left : partials, stage.chunks);
     pending = std::move(stage.unfinished);
   }
-  return std::move(combiner.result);
+  return {std::move(combiner.result), combiner.cycles};
 }
 
 }  // namespace ipusim

@@ -8,6 +8,7 @@
 
 #include "codegen/layout/redistribution.h"
 #include "codegen/ops/balance.h"
+#include "codegen/ops/conv/move_cost.h"
 #include "codegen/ops/ops.h"
 #include "codegen/ops/partials.h"
 #include "codegen/ops/reduce/tile_reducer.h"
@@ -22,7 +23,7 @@ using reduce::TileReducer;
 /// A tile is worth its exchange and its vertex from this many elements on.
 constexpr int64_t kSmallestShare = 512;
 /// When the innermost axis is kept, blocks are at least this wide if they can be.
-constexpr int64_t kNarrowestBlock = 16;
+constexpr int64_t kNarrowestBlock = 8;
 /// Each piece costs a vertex or more, so a tile's pieces should not be smaller on average.
 constexpr int64_t kSmallestPiece = 64;
 constexpr int64_t kAffordablePieces = 8;
@@ -113,6 +114,7 @@ class ReduceLowering {
         }
       }
     }
+    cycles_ += gather_cycles(input, wanted);
     Redistribution moves(program_);
     const auto addresses = moves.gather(input, wanted, program_.add_label("input"));
     moves.emit("gather");
@@ -120,6 +122,17 @@ class ReduceLowering {
       pieces.push_back(std::move(piece));
     }
     return pieces;
+  }
+
+  int64_t gather_cycles(const DistributedTensor& input, const Layout& wanted) const {
+    if (wanted.empty()) return 0;
+    const int64_t size = device_size_of(type_.dtype);
+    const Block& largest = *std::ranges::max_element(wanted, {}, &Block::end_offset);
+    const MoveCost move = moved_ ? estimate_move(program_.target, lie_of(program_, input),
+                                                 largest.pieces, std::ssize(wanted), size)
+                                 : MoveCost{.unpack = estimate_copy(largest.end_offset(), size,
+                                                                    reduce::kMaxLanes, false)};
+    return move.exchange_cycles(program_.target) + move.copy_cycles();
   }
 
   int32_t tile_of(const Piece& piece) const { return program_.variables[piece.variable].tile; }
@@ -222,16 +235,16 @@ class ReduceLowering {
       }
       most_partials = std::max(most_partials, std::ssize(group));
     }
-    reducer.emit("reduce", element_count(type_.shape));
+    cycles_ += reducer.emit("reduce", element_count(type_.shape));
 
     partials.shape.insert(partials.shape.begin(), most_partials);
-    for (Piece& piece :
-         combine_partials(program_, partials, shared, op_, result_type_.dtype, label_)) {
-      result.push_back(std::move(piece));
-    }
-    program_.note_plan(fmt::format("{} of {} pieces {}, up to {} for each result",
-                                   reduce::name_of(op_), pieces.size(),
-                                   moved_ ? "after an exchange" : "in place", most_partials));
+    Combined combined =
+        combine_partials(program_, partials, shared, op_, result_type_.dtype, label_);
+    for (Piece& piece : combined.pieces) result.push_back(std::move(piece));
+    program_.note_plan(
+        fmt::format("{} of {} pieces {}, up to {} for each result, estimated {} cycles",
+                    reduce::name_of(op_), pieces.size(), moved_ ? "after an exchange" : "in place",
+                    most_partials, cycles_ + combined.estimated_cycles));
     return result;
   }
 
@@ -283,6 +296,7 @@ class ReduceLowering {
   int32_t label_;
   std::vector<int32_t> result_dims_;  ///< for each dimension of the operand
   bool moved_ = false;
+  int64_t cycles_ = 0;  ///< an estimate of the steps so far
 };
 
 }  // namespace

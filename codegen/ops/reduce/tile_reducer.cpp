@@ -17,10 +17,6 @@ constexpr int64_t kLongestChain = 256;
 /// Matrices with fewer rows are always combined in order.
 constexpr int64_t kFewestRowsToCut = 48;
 
-// A worker's overheads, in slots.
-constexpr int64_t kVertexSlots = 16;
-constexpr int64_t kItemSlots = 6;
-
 /// Whether vectors of `lanes` elements can be reached from `address` on, `stride` apart.
 bool is_aligned(Address address, DType dtype, int64_t stride, int lanes) {
   const int64_t size = device_size_of(dtype);
@@ -42,7 +38,10 @@ int widest_lanes(ReduceOp op, DType dtype) {
 }  // namespace
 
 TileReducer::TileReducer(Program& program, ReduceOp op)
-    : program_(program), op_(op), partials_label_(program.add_label("partials")) {}
+    : program_(program),
+      op_(op),
+      partials_label_(program.add_label("partials")),
+      cycles_(program.target.tiles) {}
 
 Address TileReducer::reduce(Matrices matrices, DType dtype, int32_t label) {
   const int64_t elements = matrices.count * matrices.columns;
@@ -65,10 +64,14 @@ void TileReducer::reduce(const Matrices& matrices, const Results& results) {
   const int64_t end = (matrices.count - 1) * matrices.stride + matrices.rows * matrices.columns;
   extend_variable(program_, matrices.address + end * device_size_of(matrices.dtype));
   set_.vertices.push_back(vertex_for(program_, pass));
+  cycles_[set_.vertices.back().tile] += estimate_cycles(program_.target, pass);
 }
 
-void TileReducer::emit(const std::string& role, int64_t flops) {
+int64_t TileReducer::emit(const std::string& role, int64_t flops) {
   program_.add(role, std::exchange(set_, {}), flops);
+  const int64_t cycles = std::ranges::max(cycles_);
+  std::ranges::fill(cycles_, 0);
+  return cycles;
 }
 
 Kernel TileReducer::kernel_for(const Matrices& matrices, const Results& results) const {
@@ -82,6 +85,11 @@ Kernel TileReducer::kernel_for(const Matrices& matrices, const Results& results)
             is_aligned(results.address, results.dtype, several ? results.stride : 0, lanes));
   };
   kernel.lanes = widest_lanes(kernel.op, matrices.dtype);
+  // Four f32 lanes take two loads, which idle workers could share.
+  const int64_t pairs = matrices.count * matrices.columns / 2;
+  if (matrices.dtype == DType::F32 && !along_rows && pairs <= program_.target.workers) {
+    kernel.lanes = 2;
+  }
   while (kernel.lanes > 1 && !fits(kernel.lanes)) kernel.lanes /= 2;
   kernel.folds = along_rows && kernel.lanes > 1;
   kernel.rows = kernel.folds ? matrices.rows / kernel.lanes : matrices.rows;
@@ -105,12 +113,9 @@ Pass TileReducer::single_pass(const Matrices& matrices, const Results& results) 
   return pass;
 }
 
-int64_t TileReducer::estimate_slots(const Matrices& matrices) const {
+int64_t TileReducer::single_pass_cycles(const Matrices& matrices) const {
   if (matrices.rows == 0) return 0;
-  const Pass pass = single_pass(matrices, {.stride = matrices.columns});
-  const int64_t row_slots = pass.kernel.lanes == kMaxLanes ? 2 : 1;
-  return kVertexSlots + ceil_div(pass.runs * pass.items, program_.target.workers) *
-                            (kItemSlots + pass.kernel.rows * row_slots);
+  return estimate_cycles(program_.target, single_pass(matrices, {.stride = matrices.columns}));
 }
 
 TileReducer::Cut TileReducer::cut_of(const Matrices& matrices) const {
@@ -136,10 +141,10 @@ bool TileReducer::should_cut(const Matrices& matrices) const {
   if (matrices.rows < kFewestRowsToCut) return false;
   if (kernel_for(matrices, {}).rows > kLongestChain) return true;
   const Cut cut = cut_of(matrices);
-  return cut.second.rows < matrices.rows && estimate_slots(cut.interleaved) +
-                                                    estimate_slots(cut.leftover) +
-                                                    estimate_slots(cut.second) <
-                                                estimate_slots(matrices);
+  return cut.second.rows < matrices.rows && single_pass_cycles(cut.interleaved) +
+                                                    single_pass_cycles(cut.leftover) +
+                                                    single_pass_cycles(cut.second) <
+                                                single_pass_cycles(matrices);
 }
 
 void TileReducer::reduce_cut(const Matrices& matrices, const Results& results) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "codegen/ops/reduce/codelet.h"
 #include "codegen/program/program.h"
@@ -44,7 +45,8 @@ class TileReducer {
   /// For the variables that hold partial results.
   int32_t partials_label() const { return partials_label_; }
 
-  void emit(const std::string& role, int64_t flops = 0);
+  /// Returns the estimated cycles of the busiest tile.
+  int64_t emit(const std::string& role, int64_t flops = 0);
 
  private:
   /// How long matrices are cut into `ways` interleaved ones and a few rows left over, which
@@ -57,7 +59,7 @@ class TileReducer {
 
   Kernel kernel_for(const Matrices& matrices, const Results& results) const;
   Pass single_pass(const Matrices& matrices, const Results& results) const;
-  int64_t estimate_slots(const Matrices& matrices) const;
+  int64_t single_pass_cycles(const Matrices& matrices) const;
   Cut cut_of(const Matrices& matrices) const;
   bool should_cut(const Matrices& matrices) const;
   void reduce_cut(const Matrices& matrices, const Results& results);
@@ -68,6 +70,7 @@ class TileReducer {
   prim::ReduceOp op_;
   int32_t partials_label_;
   ComputeSet set_;
+  std::vector<int64_t> cycles_;  ///< of each tile's vertices
 };
 
 }  // namespace ipusim::reduce
