@@ -194,6 +194,15 @@ void add_commands(CLI::App& app, Arguments& arguments, ExitStatus& status) {
   Flags targets(app, "targets", "List the preset targets, or print one as JSON");
   targets.text("name", "NAME|FILE.json", "A preset or a target file", arguments.source);
   targets.command().callback([&] { targets_command(arguments); });
+
+  // The Python package's command takes this one before it comes here.
+  Flags sweep(app, "sweep", "Run a model over a grid of machines and options (needs Python)");
+  sweep.command().prefix_command()->set_help_flag();
+  sweep.command().callback([] {
+    fail(
+        "sweeps come with the Python package: after 'pip install .', use its 'ipusim sweep'; "
+        "in a checkout, run 'scripts/setup' and then '.venv/bin/python -m ipusim sweep'");
+  });
 }
 
 ExitStatus parse_and_run(int argc, char** argv) {

@@ -33,4 +33,7 @@ const Target* find_target_preset(std::string_view name);
 /// `target` with another clock. The host link and the IPU-Links keep their latencies in seconds.
 Target with_clock(Target target, double clock_hz);
 
+/// `target` changed as a target file with these fields changes its base. Throws Error.
+Target with_fields(Target target, std::string_view json);
+
 }  // namespace ipusim

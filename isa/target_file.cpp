@@ -90,8 +90,7 @@ Target base_of(const Json& file) {
   return *preset;
 }
 
-Target target_of(const Json& file) {
-  Target target = base_of(file);
+Target changed_by(const Json& file, Target target) {
   Target given = target;
   std::vector<const TargetField*> fields;
   for (const auto& item : file.items()) {
@@ -114,10 +113,15 @@ Target target_of(const Json& file) {
 
 Target parse_target(std::string_view json, const std::string& source) {
   try {
-    return target_of(parse_object(json));
+    const Json file = parse_object(json);
+    return changed_by(file, base_of(file));
   } catch (const Error& error) {
     fail("target {}: {}", source, error.what());
   }
+}
+
+Target with_fields(Target target, std::string_view json) {
+  return changed_by(parse_object(json), std::move(target));
 }
 
 Target load_target(const std::string& name_or_path) {

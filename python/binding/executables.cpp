@@ -1,4 +1,5 @@
 // Executables, and the targets that they are for.
+#include "isa/target_fields.h"
 #include "python/binding/classes.h"
 #include "python/binding/gil.h"
 #include "support/files.h"
@@ -60,6 +61,8 @@ void bind_targets(nb::module_& module) {
            [](const Target& self, nb::handle ipus) {
              return with_ipus(self, read<int64_t>(ipus, "ipus", "an integer"));
            })
+      .def("with_fields",
+           [](const Target& self, const std::string& json) { return with_fields(self, json); })
       .def("to_json", [](const Target& self) { return to_json(self); });
   module.def("target_presets", target_presets);
   module.def("load_target", [](const nb::bytes& name) { return load_target(read_path(name)); });

@@ -1,3 +1,4 @@
+#include "cli/model.h"
 #include "codegen/compile.h"
 #include "graph/ops/registry.h"
 #include "python/binding/classes.h"
@@ -48,6 +49,19 @@ nb::list inputs(const onnx::Model& model) {
   return rows;
 }
 
+/// As the command's --input and --inputs.
+nb::dict read_inputs(const onnx::Model& model, const std::vector<nb::bytes>& files,
+                     const std::optional<nb::bytes>& folder) {
+  cli::InputFlags flags;
+  for (const nb::bytes& file : files) flags.files.push_back(read_path(file));
+  if (folder) flags.folder = read_path(*folder);
+  nb::dict tensors;
+  for (auto& [name, tensor] : cli::read_inputs(flags, cli::declared_inputs(model))) {
+    tensors[to_str(name)] = to_raw(std::move(tensor));
+  }
+  return tensors;
+}
+
 nb::dict infer_types(const onnx::Model& model, nb::handle given) {
   const onnx::ImportOptions options = read_import_options(given, model);
   nb::dict types;
@@ -75,10 +89,14 @@ SharedExecutable compile_model(const onnx::Model& model, const Target& target, n
 void bind_models(nb::module_& module) {
   nb::class_<onnx::Model>(module, "Model")
       .def("inputs", inputs)
+      .def("read_inputs", read_inputs, nb::arg(), nb::arg().none())
       .def("infer_types", infer_types)
       .def("compile", compile_model);
   module.def("read_model", read_model);
   module.def("parse_model", parse_model);
+  module.def("random_input", [](const std::string& name, nb::handle type, uint64_t seed) {
+    return to_raw(cli::random_input(name, read_type(type), seed));
+  });
   module.def("supported_ops", onnx::supported_ops);
 }
 

@@ -3,6 +3,7 @@
 #include "cli/command_line.h"
 #include "python/binding/classes.h"
 #include "python/binding/gil.h"
+#include "support/files.h"
 
 namespace ipusim::python {
 namespace {
@@ -44,6 +45,11 @@ void bind(nb::module_& module) {
   bind_executables(module);
   bind_models(module);
   bind_devices(module);
+  module.def("write_file", [](const nb::bytes& path, const nb::bytes& contents) {
+    write_text_file(read_path(path), {contents.c_str(), contents.size()});
+  });
+  module.def("check_writable_file",
+             [](const nb::bytes& path) { check_writable_file(read_path(path)); });
   module.def("run_command_line", run_command);
 }
 

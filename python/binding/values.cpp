@@ -40,15 +40,20 @@ nb::tuple to_raw(HostTensor tensor) {
                                                  owned.data(), {owned.size()}, owner));
 }
 
-HostTensor read_tensor(nb::handle raw) {
-  const auto [name, shape] = nb::cast<std::pair<std::string, Shape>>(raw[0]);
-  const auto data = nb::cast<nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig>>(raw[1]);
+TensorType read_type(nb::handle raw) {
+  const auto [name, shape] = nb::cast<std::pair<std::string, Shape>>(raw);
   const std::optional<DType> dtype = dtype_named(name);
   if (!dtype) fail<InternalError>("there is no element type '{}'", name);
-  ensure(std::cmp_equal(data.size(), element_count(shape) * size_of(*dtype)),
+  return {*dtype, shape};
+}
+
+HostTensor read_tensor(nb::handle raw) {
+  const TensorType type = read_type(raw[0]);
+  const auto data = nb::cast<nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig>>(raw[1]);
+  ensure(std::cmp_equal(data.size(), element_count(type.shape) * size_of(type.dtype)),
          "an array's bytes match its type");
   const auto* first = reinterpret_cast<const std::byte*>(data.data());
-  return {{*dtype, shape}, {first, first + data.size()}};
+  return {type, {first, first + data.size()}};
 }
 
 std::map<std::string, HostTensor> read_tensors(nb::handle raws) {

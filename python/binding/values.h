@@ -49,6 +49,7 @@ nb::str to_str(std::string_view text);
 // Tensors cross as the RawType and RawTensor of _tensors.py.
 nb::tuple to_raw(const TensorType& type);
 nb::tuple to_raw(HostTensor tensor);
+TensorType read_type(nb::handle raw);
 HostTensor read_tensor(nb::handle raw);
 std::map<std::string, HostTensor> read_tensors(nb::handle raws);
 

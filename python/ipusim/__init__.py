@@ -1,5 +1,6 @@
 """A bit-accurate, cycle-counting simulator of the Graphcore IPU. docs/python.md is the manual."""
 
+from ipusim._compare import Comparison, TensorComparison, compare
 from ipusim._compiler import compile
 from ipusim._core import __version__
 from ipusim._device import Device, Result
@@ -15,11 +16,14 @@ from ipusim._step import (
     Step,
     Training,
 )
+from ipusim._sweep.run import sweep
+from ipusim._sweep.table import SweepResult
 from ipusim._target import TargetLike, resolve_target, target_presets
 from ipusim._tensors import TensorType
 
 __all__ = [
     "AnchorReturn",
+    "Comparison",
     "Device",
     "Error",
     "Fault",
@@ -34,15 +38,19 @@ __all__ = [
     "Recomputation",
     "Result",
     "Step",
+    "SweepResult",
     "TargetLike",
+    "TensorComparison",
     "TensorType",
     "Training",
     "__version__",
+    "compare",
     "compile",
     "infer_types",
     "load",
     "model_inputs",
     "resolve_target",
     "supported_ops",
+    "sweep",
     "target_presets",
 ]

@@ -32,6 +32,10 @@ def named_types(types: Iterable[tuple[str, RawType]]) -> dict[str, TensorType]:
     return {name: TensorType(DTYPES[dtype], tuple(shape)) for name, (dtype, shape) in types}
 
 
+def raw_type(tensor: TensorType) -> RawType:
+    return _NAMES[tensor.dtype.kind, tensor.dtype.itemsize], list(tensor.shape)
+
+
 def to_raw(value: ArrayLike, what: str) -> RawTensor:
     if np.ma.is_masked(value):
         raise Error(f"{what} has masked elements; give them values with .filled()")

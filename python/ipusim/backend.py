@@ -12,6 +12,7 @@ from onnx.backend import base
 from ipusim._compiler import compile
 from ipusim._device import Device
 from ipusim._errors import Error
+from ipusim._inputs import split_inputs
 from ipusim._model import ModelLike, model_inputs, parse
 
 Inputs = Mapping[str, ArrayLike] | Sequence[ArrayLike] | NDArray[Any]
@@ -32,11 +33,7 @@ class BackendRep(base.BackendRep):
 
     def run(self, inputs: Inputs = (), **kwargs: Any) -> tuple[Any, ...]:
         """The outputs, by position or by name. Keywords go to `Device.run`."""
-        arrays = self._named(inputs)
-        fixed = [name for name, declared in self._declared.items() if declared.fixes_shape]
-        # An input that replaces an initializer is compiled in, as that would have been.
-        fixed += [name for name in arrays if name not in self._declared]
-        constants = {name: arrays.pop(name) for name in fixed if name in arrays}
+        arrays, constants = split_inputs(self._declared, self._named(inputs))
         outputs = self._device_for(arrays, constants).run(arrays, **kwargs).outputs
         return base.namedtupledict("Outputs", list(outputs))(*outputs.values())
 
