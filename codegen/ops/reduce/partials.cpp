@@ -173,11 +173,11 @@ class Combiner {
     std::vector<const Chunk*> finished;
     std::vector<const Chunk*> gathered;
     for (const Chunk& chunk : chunks) {
-      if (chunk.count > 1) {
-        gathered.push_back(&chunk);
-      } else if (partials.dtype == dtype_) {
+      const bool is_lone = chunk.count == 1;
+      if (is_lone && partials.dtype == dtype_) {
         finished.push_back(&chunk);
-      } else if (const auto address = in_place.convert(chunk, dtype_, label_)) {
+      } else if (const auto address =
+                     is_lone ? in_place.convert(chunk, dtype_, label_) : std::nullopt) {
         result.push_back(stored_at(chunk.region, *address, dtype_));
       } else {
         gathered.push_back(&chunk);
