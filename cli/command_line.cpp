@@ -146,6 +146,11 @@ void add_result_flags(Flags& flags, RunFlags& run) {
       .text("--trace-tiles", "all|0-15,64",
             "The tiles to trace (default: a sample with the slowest)", run.trace_tiles)
       ->needs(trace);
+  flags
+      .number("--trace-instructions", "Trace each instruction of this tile too",
+              run.trace_instructions, 0)
+      ->type_name("TILE")
+      ->needs(trace);
   flags.unsupported("--report");
 }
 

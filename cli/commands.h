@@ -42,6 +42,7 @@ struct RunFlags {
   std::optional<std::string> profile;
   std::optional<std::string> trace;
   std::optional<std::string> trace_tiles;
+  std::optional<int> trace_instructions;
   std::optional<std::string> entry_point;
   DeviceOptions device;
   int64_t max_cycles = 0;

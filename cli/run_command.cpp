@@ -26,7 +26,7 @@ struct Destinations {
   std::vector<std::string> outputs;
   std::vector<std::string> output_paths;  ///< one for each output, or none
   NamedTensors expected;
-  std::optional<std::vector<int>> traced_tiles;
+  TraceRequest trace;
   AutoReport auto_report;
 };
 
@@ -53,9 +53,14 @@ Destinations plan_destinations(const Arguments& arguments, std::vector<std::stri
   plan.auto_report = read_engine_options();
 
   if (flags.expect_folder) plan.expected = read_expected(*flags.expect_folder, plan.outputs);
+  plan.trace.instructions_of = flags.trace_instructions;
+  if (flags.trace_instructions >= target.total_tiles()) {
+    fail("--trace-instructions: there is no tile {}: the tiles are 0 to {}",
+         *flags.trace_instructions, target.total_tiles() - 1);
+  }
   if (!flags.trace_tiles) return plan;
   try {
-    plan.traced_tiles = parse_tile_list(*flags.trace_tiles, target.total_tiles());
+    plan.trace.tiles = parse_tile_list(*flags.trace_tiles, target.total_tiles());
   } catch (const Error& error) {
     fail("--trace-tiles {}: {}", *flags.trace_tiles, error.what());
   }
@@ -139,21 +144,15 @@ RunResult simulate(const Arguments& arguments, Job& job) {
       .entry_point = entry.name,
       .max_cycles = arguments.run.max_cycles,
       .record_tiles = arguments.run.trace || job.destinations.auto_report.trace,
-      .on_progress = [&](int64_t cycle) {
-        progress.show("simulating: cycle " + with_commas(cycle));
-      }};
+      .on_progress =
+          [&](int64_t cycle) { progress.show("simulating: cycle " + with_commas(cycle)); },
+      .trace = job.destinations.trace};
   return Device(job.program, arguments.run.device).run(std::move(job.inputs), options);
 }
 
 void write_trace(const std::string& path, const Job& job, const RunRecord& record) {
-  const std::vector<int> tiles = job.destinations.traced_tiles.value_or(sample_tiles(record));
-  write_text_file(path, trace_json(job.program->target, record, tiles));
-  if (record.sliced_cycles < record.cycles.total) {
-    print_diagnostic(
-        "warning",
-        fmt::format("the trace is full: its tile tracks end at cycle {} of {}",
-                    with_commas(record.sliced_cycles), with_commas(record.cycles.total)));
-  }
+  write_text_file(path, trace_json(*job.program, record));
+  for (const std::string& warning : trace_warnings(record)) print_diagnostic("warning", warning);
 }
 
 void write_results(const RunFlags& flags, const Job& job, const RunResult& result) {

@@ -9,6 +9,8 @@
 
 namespace ipusim {
 
+struct RunDetails;
+
 /// A tile's connection to the fabric.
 class FabricClient : public virtual sc_core::sc_interface {
  public:
@@ -31,11 +33,20 @@ class Fabric : public sc_core::sc_module {
   /// Carries every word that the tiles have sent to those that were listening when it arrived.
   void deliver();
 
+  /// From now on, notes what it delivers in `details`, as that chip's; null for nowhere.
+  void log_to(RunDetails* details, int chip);
+
  private:
+  void log_deliveries(int receiver);
+  void log_traffic();
+
   const Target& target_;
   const Topology topology_;
   const int threads_;
   std::vector<ExchangeSide> sides_;
+  RunDetails* details_ = nullptr;
+  int chip_ = 0;
+  std::vector<std::vector<HeardBurst>> heard_;  ///< by each tile, if there are details
 };
 
 }  // namespace ipusim

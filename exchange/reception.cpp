@@ -69,11 +69,12 @@ std::optional<ReceiveFault> find_bus_clash(const Target& target,
 class Reception {
  public:
   Reception(const Target& target, const Topology& topology, std::span<const ExchangeSide> sides,
-            uint32_t tile)
+            uint32_t tile, std::vector<HeardBurst>* heard)
       : target_(target),
         topology_(topology),
         sides_(sides),
         tile_(tile),
+        heard_(heard),
         side_(sides[tile]),
         rate_shift_(std::countr_zero(static_cast<unsigned>(target.exchange_bytes_per_cycle))),
         lead_(topology.multiplexer_lead(tile)),
@@ -206,6 +207,10 @@ class Reception {
       std::memcpy(side_.memory + (address_ - target_.memory_base),
                   sides_[arrival.sender].memory + offset, allowed);
       address_ += allowed;
+      if (heard_ != nullptr) {
+        heard_->push_back({arrival.sender, cycle_of(arrival, word),
+                           cycle_of(arrival, word + allowed / size - 1), allowed});
+      }
     }
     if (allowed < words * size) refuse(arrival, word + allowed / size);
   }
@@ -238,6 +243,7 @@ class Reception {
   const Topology& topology_;
   const std::span<const ExchangeSide> sides_;
   const uint32_t tile_;
+  std::vector<HeardBurst>* const heard_;
   const ExchangeSide& side_;
   const int rate_shift_;
   const int lead_;
@@ -252,12 +258,13 @@ class Reception {
 }  // namespace
 
 std::optional<ReceiveFault> receive(const Target& target, const Topology& topology,
-                                    std::span<const ExchangeSide> sides, uint32_t receiver) {
+                                    std::span<const ExchangeSide> sides, uint32_t receiver,
+                                    std::vector<HeardBurst>* heard) {
   const ExchangeEvents* events = sides[receiver].events;
   if (!events) return std::nullopt;
   std::optional<ReceiveFault> clash = find_bus_clash(target, sides, receiver);
   if (events->muxes.empty()) return clash;
-  std::optional<ReceiveFault> fault = Reception(target, topology, sides, receiver).run();
+  std::optional<ReceiveFault> fault = Reception(target, topology, sides, receiver, heard).run();
   return clash && (!fault || clash->cycle <= fault->cycle) ? clash : fault;
 }
 

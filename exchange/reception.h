@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "exchange/events.h"
 #include "exchange/topology.h"
@@ -28,10 +29,20 @@ struct ReceiveFault {
   std::string detail;
 };
 
+/// Words of one send that a tile stored. They arrive from cycle `first` to `last`.
+struct HeardBurst {
+  uint32_t sender = 0;
+  int64_t first = 0;
+  int64_t last = 0;
+  int64_t bytes = 0;
+};
+
 /// Stores the words that reach `receiver`, up to its first fault, which may also be that it sends
 /// on a bus that is in use. No word that a tile sends is
-/// ever written, so all receivers can be served at once.
+/// ever written, so all receivers can be served at once. `heard`, if given, gets the bursts in
+/// order of time.
 std::optional<ReceiveFault> receive(const Target& target, const Topology& topology,
-                                    std::span<const ExchangeSide> sides, uint32_t receiver);
+                                    std::span<const ExchangeSide> sides, uint32_t receiver,
+                                    std::vector<HeardBurst>* heard = nullptr);
 
 }  // namespace ipusim

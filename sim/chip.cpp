@@ -107,13 +107,14 @@ void Chip::on_failure() {
 void Chip::begin_run() {
   if (!has_program()) return set_status(ChipStatus::Ended);
   const Executable& executable = shared_.executable;
+  fabric_.log_to(shared_.run.record_tiles ? &shared_.details : nullptr, index_);
   runner_.emplace(tiles_, fabric_, shared_.run, shared_.device.threads);
   slices_left_.assign(executable.streams.size(), 0);
   for (const uint32_t stream : executable.entry_points[entry_point_].streams) {
     slices_left_[stream] = executable.streams[stream].slices;
   }
   for (int tile = 0; tile < std::ssize(tiles_); ++tile) {
-    tiles_[tile]->start(entry_point_, recorder().tile(tile), shared_.run);
+    tiles_[tile]->start(entry_point_, recorder().tile(tile), shared_.run, shared_.details);
   }
   begin_superstep();
 }

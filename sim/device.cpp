@@ -68,6 +68,7 @@ class Device::Machine {
     // By reference, so that a caller's callback is neither copied nor destroyed in our turn.
     RunOptions borrowed = {.max_cycles = options.max_cycles,
                            .record_tiles = options.record_tiles,
+                           .trace = options.trace,
                            .observers = options.observers};
     if (options.on_progress) borrowed.on_progress = std::cref(options.on_progress);
     platform_->system.set_run_options(std::move(borrowed));
@@ -108,6 +109,10 @@ RunResult Device::run(NamedTensors inputs, const RunOptions& options) {
     const int tiles = executable.target.total_tiles();
     if (tile < 0 || tile >= tiles)
       fail("there is no tile {} to watch: the tiles are 0 to {}", tile, tiles - 1);
+  }
+  const std::optional<int> traced = options.trace.instructions_of;
+  if (traced && options.observers.contains(*traced)) {
+    fail("tile {} has an observer, so its instructions cannot be traced too", *traced);
   }
   const uint32_t index =
       options.entry_point.empty()

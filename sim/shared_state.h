@@ -32,6 +32,7 @@ struct SharedState {
   CycleClock clock;
   FirstFailure failure;
   std::optional<Recorder> recorder;
+  RunDetails details;
 };
 
 }  // namespace ipusim

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "support/error.h"
 
@@ -30,10 +31,19 @@ System::System(const sc_core::sc_module_name& name, const Executable& executable
   }
 }
 
+void System::set_run_options(RunOptions options) {
+  const Target& target = shared_.executable.target;
+  traced_details_ = options.record_tiles
+                        ? make_run_details(options.trace, target.ipus, target.tiles)
+                        : RunDetails{};
+  shared_.run = std::move(options);
+}
+
 void System::start(uint32_t entry_point, const sc_core::sc_time& delay) {
   shared_.failure.take();
   shared_.clock.restart(delay);
   shared_.recorder.emplace(shared_.executable, shared_.run.record_tiles);
+  shared_.details = traced_details_;
   links_.reset();
   for (const std::unique_ptr<Chip>& chip : chips_) chip->start(entry_point);
 }
@@ -51,6 +61,7 @@ RunRecord System::take_record() {
     instructions += chip->instructions_retired();
   }
   RunRecord record = shared_.recorder->finish(instructions);
+  record.details = std::exchange(shared_.details, {});
   shared_.recorder.reset();
   return record;
 }

@@ -26,7 +26,7 @@ class System : public sc_core::sc_module, public MachineControl {
   System(const sc_core::sc_module_name& name, const Executable& executable, DeviceOptions options);
 
   /// For the runs that start from now on. The entry point is the host's to choose.
-  void set_run_options(RunOptions options) { shared_.run = std::move(options); }
+  void set_run_options(RunOptions options);
 
   /// After a run: its record, or else throws what stopped it.
   RunRecord take_record();
@@ -37,6 +37,7 @@ class System : public sc_core::sc_module, public MachineControl {
 
  private:
   SharedState shared_;
+  RunDetails traced_details_;  ///< the empty logs that each run starts with
   IpuLinks links_;
   std::vector<std::unique_ptr<Chip>> chips_;
   std::vector<std::unique_ptr<HostLink>> host_links_;

@@ -21,10 +21,16 @@ void Tile::load(const CodeCache& code, EngineKind engine) {
   if (!image.entries.empty()) core_.emplace(target, index_, memory_, image, code, engine);
 }
 
-void Tile::start(uint32_t entry_point, TileLog& log, const RunOptions& options) {
+void Tile::start(uint32_t entry_point, TileLog& log, const RunOptions& options,
+                 RunDetails& details) {
   if (!core_) return;
   const auto observer = options.observers.find(index_);
   core_->observe(observer == options.observers.end() ? nullptr : observer->second);
+  const bool is_traced = !details.tiles.empty() && details.tiles[index_].is_kept;
+  core_->log_workers(is_traced ? &details.tiles[index_].workers : nullptr);
+  if (details.request.instructions_of == index_) {
+    core_->observe(&tracer_.emplace(details.tiles[index_].instructions));
+  }
   core_->start(executable_.tiles[index_].entries[entry_point], 0);
   log_ = &log;
   state_ = State::Running;

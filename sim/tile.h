@@ -10,6 +10,7 @@
 #include "isa/executable.h"
 #include "sim/core/tile_core.h"
 #include "sim/device.h"
+#include "sim/instruction_tracer.h"
 #include "sim/sync_network.h"
 #include "traces/tile_log.h"
 
@@ -34,8 +35,8 @@ class Tile final : public sc_core::sc_module, public FabricClient, public SyncCl
   /// Copies the image into memory. `code` must outlive the tile.
   void load(const CodeCache& code, EngineKind engine);
 
-  /// Begins a run at cycle 0. `log` must last as long as the run.
-  void start(uint32_t entry_point, TileLog& log, const RunOptions& options);
+  /// Begins a run at cycle 0. `log` and `details` must last as long as the run.
+  void start(uint32_t entry_point, TileLog& log, const RunOptions& options, RunDetails& details);
 
   void leave_barrier(int64_t cycle);
   void leave_exchange();
@@ -64,6 +65,7 @@ class Tile final : public sc_core::sc_module, public FabricClient, public SyncCl
   const int index_;
   const std::span<std::byte> memory_;
   std::optional<TileCore> core_;
+  std::optional<InstructionTracer> tracer_;
   TileLog* log_ = nullptr;
   State state_ = State::Unused;
   TileStop stop_;

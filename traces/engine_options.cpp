@@ -94,8 +94,7 @@ void write_auto_report(const AutoReport& report, const Executable& executable,
     write_text_file(report.directory + "/profile.json", profile_json(executable, record));
   }
   if (report.trace) {
-    write_text_file(report.directory + "/trace.json",
-                    trace_json(executable.target, record, sample_tiles(record)));
+    write_text_file(report.directory + "/trace.json", trace_json(executable, record));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "isa/executable.h"
+#include "traces/run_details.h"
 
 namespace ipusim {
 
@@ -95,6 +96,7 @@ struct RunRecord {
 
   // Slices are kept only on request, and only up to a limit.
   int64_t sliced_cycles = 0;  ///< every track covers the run up to this cycle
+  RunDetails details;
 
   bool operator==(const RunRecord&) const = default;
 };

@@ -4,103 +4,21 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
-#include <iterator>
-#include <nlohmann/json.hpp>
 #include <set>
+#include <span>
+#include <utility>
 
 #include "support/error.h"
+#include "support/text.h"
+#include "traces/trace_writer.h"
 
 namespace ipusim {
 namespace {
 
-constexpr int kTraceVersion = 1;
 constexpr size_t kSampledTiles = 16;
 constexpr int64_t kIdleRatio = 16;
-constexpr int kProgramTrack = 0;  ///< tile n is track n + 1
-
-std::string json_string(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/true,
-                                   nlohmann::json::error_handler_t::replace);
-}
 
 int64_t busy_cycles(const TileRecord& tile) { return tile.compute_cycles + tile.exchange_cycles; }
-
-/// Events are many, so they are written as text and never held as a tree.
-class TraceWriter {
- public:
-  TraceWriter(const Target& target, const RunRecord& record) : target_(target), record_(record) {
-    for (const StepRecord& step : record.steps) {
-      const StepLabel& label = step.label;
-      std::string op;
-      if (label.op != StepLabel::kNoOp)
-        op = ",\"op\":" + json_string(record.ops[label.op].label.name);
-      captions_.push_back({json_string(label.name), to_string(label.kind), op});
-    }
-  }
-
-  void add_chip(int chip) {
-    event(R"("name":"process_name","ph":"M","ts":0,"pid":{0},"tid":0,"args":{{"name":"IPU {0}"}})",
-          chip);
-  }
-
-  void add_track(int chip, int track, std::string_view name, std::span<const Slice> slices) {
-    event(R"("name":"thread_name","ph":"M","ts":0,"pid":{},"tid":{},"args":{{"name":"{}"}})", chip,
-          track, name);
-    event(
-        R"("name":"thread_sort_index","ph":"M","ts":0,"pid":{0},"tid":{1},"args":{{"sort_index":{1}}})",
-        chip, track);
-    const Caption sync{track == kProgramTrack ? R"("sync")" : R"("sync wait")", "sync"};
-    const Caption idle{R"("wait for other IPUs")", "sync"};
-    for (const Slice& slice : slices) {
-      const Caption& caption = slice.step == Slice::kSync   ? sync
-                               : slice.step == Slice::kIdle ? idle
-                                                            : captions_[slice.step];
-      const double start = nanoseconds(slice.start);
-      const double duration = nanoseconds(slice.start + slice.cycles) - start;
-      event(R"("name":{},"cat":"{}","ph":"X","ts":{},"dur":{},"pid":{},"tid":{},)"
-            R"("args":{{"cycles":{},"start_cycle":{}{}}})",
-            caption.name, caption.category, start / 1e3, duration / 1e3, chip, track, slice.cycles,
-            slice.start, caption.op);
-    }
-  }
-
-  std::string finish() && {
-    fmt::format_to(std::back_inserter(text_),
-                   "\n],\n"
-                   R"("displayTimeUnit":"ns","otherData":{{"format":"ipusim-trace","version":{},)"
-                   R"("target":{},"clock_hz":{},"total_cycles":{},"traced_cycles":{}}}}})"
-                   "\n",
-                   kTraceVersion, json_string(target_.name), target_.clock_hz, record_.cycles.total,
-                   record_.sliced_cycles);
-    return std::move(text_);
-  }
-
- private:
-  /// Ready to go into an event.
-  struct Caption {
-    std::string name;
-    std::string_view category;
-    std::string op;
-  };
-
-  /// Viewers keep whole nanoseconds, and would see finer slices as overlapping.
-  double nanoseconds(int64_t cycle) const {
-    return std::round(static_cast<double>(cycle) * 1e9 / target_.clock_hz);
-  }
-
-  template <typename... Args>
-  void event(fmt::format_string<Args...> fields, Args&&... args) {
-    text_ += text_.back() == '[' ? "\n{" : ",\n{";
-    fmt::format_to(std::back_inserter(text_), fields, std::forward<Args>(args)...);
-    text_ += '}';
-  }
-
-  const Target& target_;
-  const RunRecord& record_;
-  std::vector<Caption> captions_;
-  std::string text_ = R"({"traceEvents":[)";
-};
 
 /// Takes a tile number, and the spaces around it, from the front of `text`.
 int take_tile(std::string_view& text, int tile_count) {
@@ -114,6 +32,36 @@ int take_tile(std::string_view& text, int tile_count) {
   text.remove_prefix(end - text.data());
   while (text.starts_with(' ')) text.remove_prefix(1);
   return static_cast<int>(tile);
+}
+
+std::vector<int> traced_tiles(const RunRecord& record) {
+  const TraceRequest& request = record.details.request;
+  std::vector<int> tiles = request.tiles ? *request.tiles : sample_tiles(record);
+  if (request.instructions_of && !std::ranges::binary_search(tiles, *request.instructions_of)) {
+    tiles.insert(std::ranges::upper_bound(tiles, *request.instructions_of),
+                 *request.instructions_of);
+  }
+  return tiles;
+}
+
+/// The cycle up to which the trace has every event of each kind.
+struct DetailEnds {
+  int64_t workers, flows, instructions, fabric;
+};
+
+DetailEnds detail_ends(const RunRecord& record, std::span<const int> tiles) {
+  const int64_t total = record.cycles.total;
+  DetailEnds ends{total, total, total, total};
+  if (record.details.tiles.empty()) return ends;
+  for (const int tile : tiles) {
+    const TileDetails& details = record.details.tiles[tile];
+    ends.workers = std::min(ends.workers, details.workers.whole_until);
+    ends.flows = std::min(ends.flows, details.deliveries.whole_until);
+    ends.instructions = std::min(ends.instructions, details.instructions.whole_until);
+  }
+  for (const auto& log : record.details.traffic)
+    ends.fabric = std::min(ends.fabric, log.whole_until);
+  return ends;
 }
 
 }  // namespace
@@ -163,17 +111,34 @@ std::vector<int> parse_tile_list(std::string_view text, int tile_count) {
   }
 }
 
-std::string trace_json(const Target& target, const RunRecord& record, std::span<const int> tiles) {
-  TraceWriter writer(target, record);
-  for (int chip = 0; chip < target.ipus; ++chip) {
-    writer.add_chip(chip);
-    writer.add_track(chip, kProgramTrack, "program", record.chips.at(chip).path);
-  }
-  for (const int tile : tiles) {
-    writer.add_track(target.ipu_of(tile), tile + 1, fmt::format("tile {}", tile),
-                     record.tiles.at(tile).slices);
-  }
-  return std::move(writer).finish();
+std::string trace_json(const Executable& executable, const RunRecord& record) {
+  const std::vector<int> tiles = traced_tiles(record);
+  TraceWriter writer(executable, record);
+  for (int chip = 0; chip < executable.target.ipus; ++chip) writer.add_chip(chip);
+  for (const int tile : tiles) writer.add_tile(tile);
+  writer.add_flows(tiles);
+  const DetailEnds ends = detail_ends(record, tiles);
+  return std::move(writer).finish(
+      fmt::format(R"("workers":{},"flows":{},"instructions":{},"fabric":{})", ends.workers,
+                  ends.flows, ends.instructions, ends.fabric));
+}
+
+std::vector<std::string> trace_warnings(const RunRecord& record) {
+  std::vector<std::string> warnings;
+  const auto check = [&](std::string_view what, int64_t end, std::string_view advice = "") {
+    if (end >= record.cycles.total) return;
+    warnings.push_back(fmt::format("the trace is full: its {} end at cycle {} of {}{}", what,
+                                   with_commas(end), with_commas(record.cycles.total), advice));
+  };
+  const DetailEnds ends = detail_ends(record, traced_tiles(record));
+  const bool is_few = record.details.request.tiles && record.details.request.tiles->size() <= 8;
+  const std::string_view advice = is_few ? "" : "; name a few tiles to leave more room for each";
+  check("tile tracks", record.sliced_cycles);
+  check("worker tracks", ends.workers, advice);
+  check("flows", ends.flows, advice);
+  check("instructions", ends.instructions);
+  check("fabric counters", ends.fabric);
+  return warnings;
 }
 
 }  // namespace ipusim

@@ -1,12 +1,11 @@
 // Chrome's Trace Event JSON, which Perfetto opens.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "isa/target.h"
+#include "isa/executable.h"
 #include "traces/run_record.h"
 
 namespace ipusim {
@@ -17,7 +16,11 @@ std::vector<int> sample_tiles(const RunRecord& record);
 /// Reads "all", or a list such as "0-15,64". Throws Error.
 std::vector<int> parse_tile_list(std::string_view text, int tile_count);
 
-/// A track for each chip's program, and one for each of `tiles`. The record must hold slices.
-std::string trace_json(const Target& target, const RunRecord& record, std::span<const int> tiles);
+/// Tracks for each chip, and for the tiles that the run was asked to trace. The record must hold
+/// slices.
+std::string trace_json(const Executable& executable, const RunRecord& record);
+
+/// A line for each kind of event that stops before the run's end, for want of room.
+std::vector<std::string> trace_warnings(const RunRecord& record);
 
 }  // namespace ipusim

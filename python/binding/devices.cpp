@@ -1,11 +1,14 @@
+#include <optional>
 #include <utility>
 
 #include "python/binding/classes.h"
 #include "python/binding/gil.h"
 #include "sim/device.h"
+#include "support/files.h"
 #include "traces/engine_options.h"
 #include "traces/profile.h"
 #include "traces/summary.h"
+#include "traces/trace.h"
 
 namespace ipusim::python {
 namespace {
@@ -25,6 +28,20 @@ Integer read_positive(nb::handle given, std::string_view what) {
   return number;
 }
 
+TraceRequest read_trace_request(nb::handle tiles, nb::handle instructions, const Target& target) {
+  TraceRequest request;
+  if (!instructions.is_none()) {
+    request.instructions_of = read<int>(instructions, "trace_instructions", "a tile's number");
+  }
+  if (tiles.is_none()) return request;
+  try {
+    request.tiles = parse_tile_list(nb::cast<std::string>(tiles), target.total_tiles());
+  } catch (const Error& error) {
+    fail("trace_tiles: {}", error.what());
+  }
+  return request;
+}
+
 /// The machine that a Python Device holds while it is open.
 class OpenDevice {
  public:
@@ -39,17 +56,25 @@ class OpenDevice {
     device_ = without_gil([&] { return std::make_unique<Device>(executable_, options); });
   }
 
-  nb::tuple run(nb::handle raw_inputs, nb::handle max_cycles, nb::handle entry_point) {
+  nb::tuple run(nb::handle raw_inputs, nb::handle max_cycles, nb::handle entry_point,
+                nb::handle trace_path, nb::handle trace_tiles, nb::handle trace_instructions) {
     const AutoReport report = read_engine_options(engine_options_);
+    std::optional<std::string> trace;
+    if (!trace_path.is_none()) {
+      trace = read_path(nb::cast<nb::bytes>(trace_path));
+      check_writable_file(*trace);
+    }
     const RunOptions options{
         .entry_point =
             entry_point.is_none() ? "" : read<std::string>(entry_point, "entry_point", "a name"),
         .max_cycles = read_positive<int64_t>(max_cycles, "max_cycles"),
-        .record_tiles = report.trace,
-        .on_progress = [](int64_t) { check_for_interrupt(); }};
+        .record_tiles = report.trace || trace,
+        .on_progress = [](int64_t) { check_for_interrupt(); },
+        .trace = read_trace_request(trace_tiles, trace_instructions, executable_->target)};
     NamedTensors inputs = read_tensors(raw_inputs);
     RunResult result = without_gil([&] {
       RunResult done = device_->run(std::move(inputs), options);
+      if (trace) write_text_file(*trace, trace_json(*executable_, done.record));
       write_auto_report(report, *executable_, done.record);
       return done;
     });
@@ -98,13 +123,20 @@ void bind_devices(nb::module_& module) {
            [](const Record& self) {
              return to_str(without_gil([&] { return profile_json(*self.executable, self.run); }));
            })
+      .def("trace_warnings",
+           [](const Record& self) {
+             nb::list warnings;
+             for (const std::string& warning : trace_warnings(self.run))
+               warnings.append(to_str(warning));
+             return warnings;
+           })
       .def("summary",
            [](const Record& self) { return to_str(run_summary(*self.executable, self.run)); });
   const auto any = nb::arg().none();
   nb::class_<OpenDevice>(module, "Device")
       .def(nb::init<const SharedExecutable&, nb::handle, nb::handle, EngineOptions>(), nb::arg(),
            any, any, nb::arg())
-      .def("run", &OpenDevice::run, nb::arg(), any, any)
+      .def("run", &OpenDevice::run, nb::arg(), any, any, any, any, any)
       .def("read_variable", &OpenDevice::read_variable, any)
       .def("write_variable", &OpenDevice::write_variable, any, nb::arg());
 }

@@ -3,8 +3,9 @@
 import json
 import os
 import threading
+import warnings
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, Literal, Self, TypeVar
 
@@ -81,22 +82,41 @@ class Device:
         *,
         max_cycles: int | None = None,
         entry_point: str | None = None,
+        trace: str | os.PathLike[str] | None = None,
+        trace_tiles: str | int | Iterable[int] | None = None,
+        trace_instructions: int | None = None,
     ) -> Result:
         """Runs the program once. Past `max_cycles`, it raises Fault.
 
         The device stays usable after any exception, KeyboardInterrupt included.
+
+        Args:
+            trace: a file to write the run's trace to.
+            trace_tiles: the tiles in it, as numbers, "all" or "0-15,64". By default, a sample.
+            trace_instructions: a tile whose every instruction is in it.
         """
+        if trace is None and (trace_tiles is not None or trace_instructions is not None):
+            raise Error("trace_tiles and trace_instructions need a file: pass trace=PATH too")
+        if not isinstance(trace, str | os.PathLike | None):
+            raise Error(f"trace must be a path, not {trace!r}")
+        path = None if trace is None else os.fsencode(trace)
+        if isinstance(trace_tiles, Iterable) and not isinstance(trace_tiles, str):
+            trace_tiles = ",".join(map(str, trace_tiles))
+        tiles = None if trace_tiles is None else str(trace_tiles)
         raw = {} if inputs is None else named_to_raw(inputs, "input")
 
         def work(machine: _core.Device) -> Any:
             if self._stopped_early:
                 self._clear_accumulators(machine)
             self._stopped_early = True
-            finished = machine.run(raw, max_cycles, entry_point)
+            finished = machine.run(raw, max_cycles, entry_point, path, tiles, trace_instructions)
             self._stopped_early = False
             return finished
 
         outputs, record = self._use(work)
+        if trace is not None:
+            for warning in record.trace_warnings():
+                warnings.warn(warning, stacklevel=2)
         return Result({name: from_raw(tensor) for name, tensor in outputs}, record)
 
     def read_variable(self, name: str) -> NDArray[Any]:

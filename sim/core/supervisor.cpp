@@ -68,6 +68,11 @@ void Supervisor::resume(int64_t cycle) {
   stop_.reset();
 }
 
+void Supervisor::log_workers(BoundedLog<WorkerSpan>* log) {
+  worker_log_ = log;
+  unlogged_.assign(log == nullptr ? 0 : tile_.workers.size(), std::nullopt);
+}
+
 bool Supervisor::step(int64_t limit) {
   if (workers_free_from_ == kNever) workers_free_from_ = last_free_from(tile_.workers);
   int64_t cycle = first_free_slot(ready_);
@@ -190,6 +195,21 @@ void Supervisor::jump(uint32_t address) {
   marks_ahead_ = {std::ranges::lower_bound(marks_, address, {}, &StepMark::address), marks_.end()};
 }
 
+void Supervisor::stop_at(StopReason reason) {
+  stop_ = TileStop{reason, context_.cycle, pc_};
+  if (worker_log_ == nullptr) return;
+  for (const Worker& worker : tile_.workers) log_ended(worker);
+}
+
+/// The engines learn of a worker's end at different times, but both know it by a launch or a stop.
+void Supervisor::log_ended(const Worker& worker) {
+  std::optional<WorkerSpan>& span = unlogged_[worker.context.worker];
+  if (!span || worker.free_from > context_.cycle) return;
+  span->cycles = worker.free_from - span->start;
+  worker_log_->add(*span);
+  span.reset();
+}
+
 void Supervisor::require_idle_workers(std::string_view what) const {
   if (context_.cycle >= workers_free_from_) return;
   for (const Worker& worker : tile_.workers) {
@@ -209,6 +229,10 @@ void Supervisor::launch(Worker& worker, uint32_t entry, uint32_t vertex_base) {
   context.fp.status = 0;
   worker.pc = entry;
   worker.next_cycle = tile_.slot_of(static_cast<int>(context.worker), context_.cycle + 1);
+  if (worker_log_ != nullptr) [[unlikely]] {
+    log_ended(worker);
+    unlogged_[context.worker] = {worker.next_cycle, 0, entry, static_cast<int32_t>(context.worker)};
+  }
   worker.free_from = kNever;
   workers_free_from_ = kNever;
   launched_ = true;

@@ -9,6 +9,7 @@
 
 #include "sim/core/exchange_recorder.h"
 #include "sim/core/tile_state.h"
+#include "traces/run_details.h"
 
 namespace ipusim {
 
@@ -19,6 +20,7 @@ class Supervisor final : private SupervisorPort {
 
   void start(uint32_t entry, int64_t cycle);
   void resume(int64_t cycle);
+  void log_workers(BoundedLog<WorkerSpan>* log);
 
   /// Issues one instruction if it can before `limit`, and says whether it did. Every worker
   /// must have been run up to `limit`. A fault is recorded in the tile.
@@ -54,7 +56,8 @@ class Supervisor final : private SupervisorPort {
   void follow_flow();
   void jump(uint32_t address);
   void stall() { ready_ = context_.cycle + tile_.target.supervisor_latency; }
-  void stop_at(StopReason reason) { stop_ = TileStop{reason, context_.cycle, pc_}; }
+  void stop_at(StopReason reason);
+  void log_ended(const Worker& worker);
   void require_idle_workers(std::string_view what) const;
   void launch(Worker& worker, uint32_t entry, uint32_t vertex_base);
 
@@ -91,6 +94,9 @@ class Supervisor final : private SupervisorPort {
   std::span<const StepMark> marks_;
   std::span<const StepMark> marks_ahead_;  ///< those from `pc_` on
   std::vector<PassedMark> passed_marks_;
+
+  BoundedLog<WorkerSpan>* worker_log_ = nullptr;
+  std::vector<std::optional<WorkerSpan>> unlogged_;  ///< each worker's last launch
 };
 
 }  // namespace ipusim

@@ -32,6 +32,8 @@ void TileCore::start(uint32_t entry, int64_t cycle) {
 
 void TileCore::observe(TileObserver* observer) { parts_->tile.observer = observer; }
 
+void TileCore::log_workers(BoundedLog<WorkerSpan>* log) { parts_->supervisor.log_workers(log); }
+
 TileStop TileCore::run(int64_t cycle_limit) {
   auto& [tile, supervisor, code, engine] = *parts_;
   const HostFloatMode float_mode;

@@ -19,6 +19,9 @@
 namespace ipusim {
 
 class TileObserver;
+struct WorkerSpan;
+template <typename Event>
+struct BoundedLog;
 
 enum class StopReason : uint8_t {
   SyncInternal,
@@ -76,6 +79,9 @@ class TileCore {
 
   /// From now on `observer` sees every instruction; null for none.
   void observe(TileObserver* observer);
+
+  /// From now on `log` gets each worker's run, by the tile's next stop; null for none.
+  void log_workers(BoundedLog<WorkerSpan>* log);
 
   /// Runs until the tile stops, issuing nothing in or after `cycle_limit`. After CycleLimit, call
   /// it again with a later limit. The last slots before a limit run slowly, so leave a million

@@ -41,7 +41,8 @@ def test_profile_trace_and_summary_agree(ring_add):
         on_program_track[event["cat"]] += event["args"]["cycles"]
     assert on_program_track == parts
     assert sum(step["cycles"] for step in profile["steps"]) == total - parts["sync"]
-    for slices in tracks(events).values():
+    whole = [slices for name, slices in tracks(events).items() if "worker" not in name]
+    for slices in whole:
         assert sum(event["args"]["cycles"] for event in slices) == total
         assert abs(slices[-1]["ts"] + slices[-1]["dur"] - total / 1330) < 0.001
     assert all(f"{cycles:,}" in summary for cycles in profile["cycles"].values())

@@ -132,8 +132,7 @@ TEST_CASE("the trace and the profile are JSON whatever the names") {
   const auto profile = nlohmann::json::parse(profile_json(program, record));
   CHECK(profile["ops"][1]["name"] == "relu \"\uFFFD\"");
 
-  const auto trace =
-      nlohmann::json::parse(trace_json(program.target, record, sample_tiles(record)));
+  const auto trace = nlohmann::json::parse(trace_json(program, record));
   std::vector<int64_t> track_ends(4);
   for (const auto& event : trace["traceEvents"]) {
     if (event["ph"] != "X") continue;
