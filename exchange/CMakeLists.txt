@@ -5,6 +5,6 @@ ipusim_library(scheduler
 
 # Apart, so that the compiler does without SystemC.
 ipusim_library(fabric
-  SOURCES fabric.cpp reception.cpp
+  SOURCES exchange_log.cpp fabric.cpp reception.cpp send_index.cpp word_copy.cpp
   PUBLIC ipusim_scheduler
   PRIVATE PkgConfig::SystemC)

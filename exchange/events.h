@@ -38,6 +38,12 @@ struct ExchangeEvents {
   std::vector<PointerEvent> pointers;
 
   bool empty() const { return sends.empty() && muxes.empty() && pointers.empty(); }
+
+  void clear() {
+    sends.clear();
+    muxes.clear();
+    pointers.clear();
+  }
 };
 
 }  // namespace ipusim

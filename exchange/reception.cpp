@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <string_view>
 #include <vector>
 
 #include "isa/exchange_limits.h"
+#include "support/prefetch.h"
 
 namespace ipusim {
 namespace {
@@ -41,17 +41,19 @@ std::vector<AddressRange> addresses_sent(std::span<const SendEvent> sends) {
   return ranges;
 }
 
-std::span<const SendEvent> sends_of(std::span<const ExchangeSide> sides, uint32_t tile) {
-  if (tile >= sides.size() || !sides[tile].events) return {};
-  return sides[tile].events->sends;
+const SendIndex& sends_of(std::span<const ExchangeSide> sides, uint32_t tile) {
+  static const SendIndex none;
+  return tile < sides.size() ? sides[tile].sends : none;
 }
 
 /// The first send that `tile` starts while it or its partner has both their buses.
 std::optional<ReceiveFault> find_bus_clash(const Target& target,
                                            std::span<const ExchangeSide> sides, uint32_t tile) {
-  const std::span<const SendEvent> others = sends_of(sides, partner_of(tile));
+  const SendIndex& partner = sends_of(sides, partner_of(tile));
+  if (!partner.has_wide() && !sides[tile].sends.has_wide()) return std::nullopt;
+  const std::span<const SendEvent> others = partner.all();
   auto other = others.begin();
-  for (const SendEvent& send : sends_of(sides, tile)) {
+  for (const SendEvent& send : sides[tile].sends.all()) {
     const auto has_ended = [&](const SendEvent& earlier) {
       return earlier.cycle + send_cycles(earlier.words, target.exchange_bytes_per_cycle) <=
              send.cycle;
@@ -69,7 +71,7 @@ std::optional<ReceiveFault> find_bus_clash(const Target& target,
 class Reception {
  public:
   Reception(const Target& target, const Topology& topology, std::span<const ExchangeSide> sides,
-            uint32_t tile, std::vector<HeardBurst>* heard)
+            uint32_t tile, Heard& heard)
       : target_(target),
         topology_(topology),
         sides_(sides),
@@ -84,6 +86,7 @@ class Reception {
   std::optional<ReceiveFault> run() {
     const std::vector<MuxEvent>& muxes = side_.events->muxes;
     for (size_t index = 0; index < muxes.size() && !fault_; ++index) {
+      if (index + kLookAhead < muxes.size()) prefetch_sends(muxes[index + kLookAhead]);
       const int64_t next = index + 1 < muxes.size() ? muxes[index + 1].cycle : kNever;
       listen(muxes[index], muxes[index].cycle + lead_, std::min(next + lead_, side_.end));
     }
@@ -91,6 +94,8 @@ class Reception {
   }
 
  private:
+  static constexpr size_t kLookAhead = 6;
+
   /// A send as it reaches this tile.
   struct Arrival {
     const MuxEvent& mux;
@@ -98,6 +103,14 @@ class Reception {
     const SendEvent& send;
     int64_t first_cycle;
   };
+
+  void prefetch_sends(const MuxEvent& mux) const {
+    if (mux.source == kNoSourceTile) return;
+    const int64_t cycle = mux.cycle + lead_ - topology_.latency(mux.source, tile_);
+    const SendEvent* send = sides_[mux.source].sends.near(cycle);
+    prefetch_bytes(send, 3 * sizeof(SendEvent));
+    if (mux.is_wide) __builtin_prefetch(sends_of(sides_, partner_of(mux.source)).near(cycle));
+  }
 
   int64_t cycle_of(const Arrival& arrival, int64_t word) const {
     return arrival.first_cycle + (word * kExchangeWordBytes >> rate_shift_);
@@ -113,13 +126,12 @@ class Reception {
   template <typename Visit>
   void for_each_arrival(const MuxEvent& mux, uint32_t sender, int64_t from, int64_t until,
                         Visit visit) const {
-    const std::span<const SendEvent> sends = sends_of(sides_, sender);
-    if (sends.empty()) return;
+    const SendIndex& sends = sends_of(sides_, sender);
+    if (sends.all().empty()) return;
     const int latency = topology_.latency(sender, tile_);
-    auto send = std::ranges::upper_bound(sends, from - latency, {}, &SendEvent::cycle);
-    if (send != sends.begin()) --send;
-    for (; send != sends.end() && send->cycle + latency < until; ++send) {
-      const Arrival arrival = {mux, sender, *send, send->cycle + latency};
+    for (const SendEvent& send : sends.from(from - latency)) {
+      if (send.cycle + latency >= until) break;
+      const Arrival arrival = {mux, sender, send, send.cycle + latency};
       const int64_t word = words_before(arrival, from);
       const int64_t end = words_before(arrival, until);
       if (word < end) visit(arrival, word, end);
@@ -131,6 +143,7 @@ class Reception {
     for_each_arrival(
         mux, mux.source, from, until,
         [&](const Arrival& arrival, int64_t word, int64_t end) { take(arrival, word, end); });
+    if (!mux.is_wide && !sends_of(sides_, partner_of(mux.source)).has_wide()) return;
     for_each_arrival(
         mux, partner_of(mux.source), from, until,
         [&](const Arrival& arrival, int64_t word, int64_t /*end*/) {
@@ -141,14 +154,18 @@ class Reception {
   }
 
   /// The first cycle, from `cycle` on, in which the partner's multiplexer does not follow `mux`.
-  int64_t partner_follows_until(const MuxEvent& mux, int64_t cycle) const {
+  int64_t partner_follows_until(const MuxEvent& mux, int64_t cycle) {
     const ExchangeEvents* events = sides_[partner_of(tile_)].events;
     if (!events) return cycle;
     const auto differs = [&](const MuxEvent& other) {
       return other.source != mux.source || !other.is_wide;
     };
     const std::vector<MuxEvent>& muxes = events->muxes;
-    auto next = std::ranges::upper_bound(muxes, cycle - lead_, {}, &MuxEvent::cycle);
+    // Words are taken in order of time.
+    while (partner_mux_ < muxes.size() && muxes[partner_mux_].cycle <= cycle - lead_) {
+      ++partner_mux_;
+    }
+    auto next = muxes.begin() + static_cast<ptrdiff_t>(partner_mux_);
     if (next == muxes.begin() || differs(next[-1])) return cycle;
     next = std::find_if(next, muxes.end(), differs);
     return next == muxes.end() ? kNever : next->cycle + lead_;
@@ -203,13 +220,14 @@ class Reception {
     const int64_t allowed =
         (address_ & (size - 1)) == 0 ? std::min(words * size, allowed_end_ - address_) & -size : 0;
     if (allowed > 0) {
-      const int64_t offset = arrival.send.address - target_.memory_base + word * size;
-      std::memcpy(side_.memory + (address_ - target_.memory_base),
-                  sides_[arrival.sender].memory + offset, allowed);
+      const int64_t from = arrival.send.address - target_.memory_base + word * size;
+      add_copy(heard_.copies, arrival.sender, from, address_ - target_.memory_base, allowed);
       address_ += allowed;
-      if (heard_ != nullptr) {
-        heard_->push_back({arrival.sender, cycle_of(arrival, word),
-                           cycle_of(arrival, word + allowed / size - 1), allowed});
+      heard_.bytes += allowed;
+      const int64_t stored = allowed >> std::countr_zero(static_cast<uint64_t>(size));
+      heard_.last_cycle = cycle_of(arrival, word + stored - 1);
+      if (heard_.lists_bursts) {
+        heard_.bursts.push_back({arrival.sender, cycle_of(arrival, word), allowed});
       }
     }
     if (allowed < words * size) refuse(arrival, word + allowed / size);
@@ -243,13 +261,14 @@ class Reception {
   const Topology& topology_;
   const std::span<const ExchangeSide> sides_;
   const uint32_t tile_;
-  std::vector<HeardBurst>* const heard_;
+  Heard& heard_;
   const ExchangeSide& side_;
   const int rate_shift_;
   const int lead_;
   std::span<const PointerEvent> later_pointers_;
   const std::vector<AddressRange> sent_;
   const PointerEvent* pointer_ = nullptr;
+  size_t partner_mux_ = 0;
   int64_t address_ = 0;
   int64_t allowed_end_ = 0;
   std::optional<ReceiveFault> fault_;
@@ -259,7 +278,7 @@ class Reception {
 
 std::optional<ReceiveFault> receive(const Target& target, const Topology& topology,
                                     std::span<const ExchangeSide> sides, uint32_t receiver,
-                                    std::vector<HeardBurst>* heard) {
+                                    Heard& heard) {
   const ExchangeEvents* events = sides[receiver].events;
   if (!events) return std::nullopt;
   std::optional<ReceiveFault> clash = find_bus_clash(target, sides, receiver);

@@ -1,7 +1,6 @@
-// Works out what one tile's multiplexer heard in an exchange, and stores it.
+// Works out what one tile's multiplexer heard in an exchange, and where it goes.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -9,7 +8,9 @@
 #include <vector>
 
 #include "exchange/events.h"
+#include "exchange/send_index.h"
 #include "exchange/topology.h"
+#include "exchange/word_copy.h"
 #include "isa/fault_kind.h"
 #include "isa/target.h"
 
@@ -18,8 +19,8 @@ namespace ipusim {
 /// One tile as the fabric sees it.
 struct ExchangeSide {
   const ExchangeEvents* events = nullptr;  ///< null if it takes no part
-  std::byte* memory = nullptr;             ///< at Target::memory_base
   int64_t end = 0;                         ///< words that arrive in this cycle or later are lost
+  SendIndex sends;
 };
 
 struct ReceiveFault {
@@ -29,20 +30,27 @@ struct ReceiveFault {
   std::string detail;
 };
 
-/// Words of one send that a tile stored. They arrive from cycle `first` to `last`.
+/// Words of one send that a tile stored. They arrive from cycle `first`.
 struct HeardBurst {
   uint32_t sender = 0;
   int64_t first = 0;
-  int64_t last = 0;
   int64_t bytes = 0;
 };
 
-/// Stores the words that reach `receiver`, up to its first fault, which may also be that it sends
-/// on a bus that is in use. No word that a tile sends is
-/// ever written, so all receivers can be served at once. `heard`, if given, gets the bursts in
-/// order of time.
+/// What reaches one tile, in order of time.
+struct Heard {
+  std::vector<WordCopy> copies;
+  int64_t bytes = 0;
+  int64_t last_cycle = 0;  ///< in which a word arrived
+  bool lists_bursts = false;
+  std::vector<HeardBurst> bursts;
+};
+
+/// Adds the words that reach `receiver` to `heard`, up to its first fault, which may also be that
+/// it sends on a bus that is in use. No word that a tile sends is ever written, so all receivers
+/// can be served at once.
 std::optional<ReceiveFault> receive(const Target& target, const Topology& topology,
                                     std::span<const ExchangeSide> sides, uint32_t receiver,
-                                    std::vector<HeardBurst>* heard = nullptr);
+                                    Heard& heard);
 
 }  // namespace ipusim

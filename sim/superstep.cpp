@@ -14,6 +14,9 @@ namespace {
 constexpr int64_t kSliceCycles = 1 << 20;
 constexpr std::chrono::milliseconds kReportInterval{20};
 
+constexpr size_t kFewestBatches = 32;
+constexpr size_t kLargestBatch = 32;
+
 }  // namespace
 
 struct SuperstepRunner::Census {
@@ -68,7 +71,7 @@ std::optional<int64_t> SuperstepRunner::run_slice() {
 }
 
 void SuperstepRunner::finish_exchange() {
-  fabric_.deliver();
+  fabric_.deliver(start_);
   advance_all([](Tile& tile) { tile.leave_exchange(); });
 }
 
@@ -88,13 +91,21 @@ void SuperstepRunner::raise_earliest_fault() {
 
 void SuperstepRunner::advance_all(const std::function<void(Tile&)>& prepare) {
   const std::thread::id caller = std::this_thread::get_id();
-  const auto advance = [&](size_t index) {
-    prepare(*tiles_[index]);
-    tiles_[index]->advance(limit_);
-    if (options_.on_progress && std::this_thread::get_id() == caller) report_progress();
+  const size_t batch = std::clamp<size_t>(tiles_.size() / kFewestBatches, 1, kLargestBatch);
+  const auto advance = [&](size_t number) {
+    const size_t end = std::min((number + 1) * batch, tiles_.size());
+    for (size_t index = number * batch; index < end; ++index) {
+      // Never beyond the batch: another thread may be running that tile.
+      if (index + 2 < end) tiles_[index + 2]->prefetch_state();
+      if (index + 1 < end) tiles_[index + 1]->prefetch_work();
+      if (tiles_[index]->state() == Tile::State::Receiving) fabric_.prefetch_received(index);
+      prepare(*tiles_[index]);
+      tiles_[index]->advance(limit_);
+      if (options_.on_progress && std::this_thread::get_id() == caller) report_progress();
+    }
   };
   if (options_.on_progress) report_progress();
-  parallel_for(tiles_.size(), advance, threads_);
+  parallel_for((tiles_.size() + batch - 1) / batch, advance, threads_);
 }
 
 void SuperstepRunner::report_progress() {

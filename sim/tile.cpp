@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/prefetch.h"
 #include "sim/fault_report.h"
 
 namespace ipusim {
@@ -34,6 +35,7 @@ void Tile::start(uint32_t entry_point, TileLog& log, const RunOptions& options,
   core_->start(executable_.tiles[index_].entries[entry_point], 0);
   log_ = &log;
   state_ = State::Running;
+  exchange_key_ = kTakesNoPart;
   step_.reset();
 }
 
@@ -54,6 +56,10 @@ void Tile::advance(int64_t cycle_limit) {
   if (state_ != State::Running) return;
   stop_ = core_->run(cycle_limit);
   log_marks();
+  exchange_key_ = core_->exchange_script();
+  if (exchange_key_ == 0) {
+    exchange_key_ = core_->exchange_events().empty() ? kTakesNoPart : kUnrepeatable;
+  }
   switch (stop_.reason) {
     case StopReason::CycleLimit:
       break;
@@ -73,6 +79,12 @@ void Tile::advance(int64_t cycle_limit) {
   }
 }
 
+void Tile::prefetch_work() const {
+  if (!core_) return;
+  core_->prefetch_work();
+  prefetch_bytes(log_, sizeof(TileLog));
+}
+
 void Tile::log_marks() {
   // A supervisor may have run on past the fault of one of its workers.
   const int64_t last = stop_.reason == StopReason::Fault ? core_->fault().cycle : INT64_MAX;
@@ -87,12 +99,13 @@ void Tile::log_marks() {
 void Tile::set_fault(TileFault fault) {
   if (state_ == State::Faulted && fault_.cycle <= fault.cycle) return;
   fault_ = std::move(fault);
+  if (is_exchanging()) exchange_key_ = kUnrepeatable;
   state_ = State::Faulted;
 }
 
 ExchangeSide Tile::exchange_side() {
   if (!is_exchanging()) return {};
-  return {&core_->exchange_events(), memory_.data(), cycle()};
+  return {&core_->exchange_events(), cycle(), SendIndex(core_->exchange_events().sends)};
 }
 
 void Tile::fail_to_receive(ReceiveFault fault) {

@@ -44,14 +44,21 @@ class Tile final : public sc_core::sc_module, public FabricClient, public SyncCl
   /// Runs until it stops, or up to `cycle_limit`.
   void advance(int64_t cycle_limit);
 
+  void prefetch_state() const {
+    if (core_) core_->prefetch_state();
+  }
+  void prefetch_work() const;
+
   State state() const { return state_; }
   int64_t cycle() const { return state_ == State::Faulted ? fault_.cycle : stop_.cycle; }
-  bool is_exchanging() const { return core_ && !core_->exchange_events().empty(); }
+  bool is_exchanging() const { return exchange_key_ != kTakesNoPart; }
   int64_t instructions_retired() const { return core_ ? core_->instructions_retired() : 0; }
 
   /// Throws the Fault of a tile that has faulted.
   [[noreturn]] void raise_fault() const;
 
+  std::byte* memory() override { return memory_.data(); }
+  uint32_t exchange_key() const override { return exchange_key_; }
   ExchangeSide exchange_side() override;
   void fail_to_receive(ReceiveFault fault) override;
   std::optional<SyncRequest> sync_request() const override;
@@ -68,6 +75,7 @@ class Tile final : public sc_core::sc_module, public FabricClient, public SyncCl
   std::optional<InstructionTracer> tracer_;
   TileLog* log_ = nullptr;
   State state_ = State::Unused;
+  uint32_t exchange_key_ = kTakesNoPart;
   TileStop stop_;
   std::optional<uint32_t> step_;
   TileFault fault_;

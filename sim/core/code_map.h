@@ -42,6 +42,8 @@ class CodeMap {
   /// Throws InstructionFault instead.
   const CodeSegment& require(uint32_t pc) const;
 
+  std::span<const CodeSegment> segments() const { return segments_; }
+
   /// The end of the last segment.
   uint32_t end() const { return end_; }
 

@@ -1,6 +1,7 @@
 #include "sim/core/exchange_recorder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "isa/instruction.h"
 
@@ -13,9 +14,37 @@ constexpr FaultKind kClash = FaultKind::ExchangeClash;
 
 void ExchangeRecorder::restart(bool after_barrier) {
   phase_ = after_barrier ? Phase::Released : Phase::Computing;
-  events_.sends.clear();
-  events_.muxes.clear();
-  events_.pointers.clear();
+  events_.clear();
+  script_ = nullptr;
+}
+
+const ExchangeScript* ExchangeRecorder::take_script(const CodeSegment& code, uint32_t pc,
+                                                    uint32_t end, int64_t cycle, int64_t limit) {
+  if (phase_ != Phase::Released) return nullptr;
+  auto script = scripts_.begin() + static_cast<ptrdiff_t>(next_script_);
+  if (script == scripts_.end() || script->pc != pc) {
+    script = std::ranges::lower_bound(scripts_, pc, {}, &ExchangeScript::pc);
+  }
+  has_script_events_ = script == scripts_.end() || script->pc != pc;
+  if (has_script_events_) {
+    const ExchangeScript found = read_exchange_script(tile_, code, pc, end, cycle, events_);
+    script = scripts_.insert(script, found);
+  }
+  next_script_ = script - scripts_.begin() + 1;
+  if (script->instructions == 0 || cycle + script->cycles >= limit) {
+    events_.clear();
+    return nullptr;
+  }
+  script_start_ = cycle;
+  return script_ = &*script;
+}
+
+const ExchangeEvents& ExchangeRecorder::events() {
+  if (script_ != nullptr && !std::exchange(has_script_events_, true)) {
+    const CodeSegment& code = tile_.code.require(script_->pc);
+    read_exchange_script(tile_, code, script_->pc, code.end(), script_start_, events_);
+  }
+  return events_;
 }
 
 void ExchangeRecorder::send(const SendEvent& send) {

@@ -1,10 +1,11 @@
 #include "sim/core/supervisor.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
-#include "sim/core/issue.h"
+#include "support/prefetch.h"
 #include "sim/core/tile_observer.h"
 
 namespace ipusim {
@@ -12,26 +13,9 @@ namespace {
 
 constexpr int kWeightWordBytes = sizeof(uint64_t);
 
-/// Calls `visit` with each general main register that is named other than for `excluded`.
 template <typename Visit>
-void for_each_main_register(const DecodedInstruction& instruction, Access excluded, Visit visit) {
-  for (size_t i = 0; i < instruction.row->operands.size(); ++i) {
-    const OperandSpec& operand = instruction.row->operands[i];
-    const int32_t first = instruction.operands[i];
-    if (!is_main(operand.kind) || operand.access == excluded) continue;
-    if (first >= kGeneralMainRegisters) continue;
-    for (int reg = first; reg < first + operand.step; ++reg) visit(reg);
-  }
-}
-
-void check_may_issue(const DecodedInstruction& instruction) {
-  if (instruction.starts_bundle) {
-    raise_fault(FaultKind::BadInstruction, "the supervisor cannot issue a bundle");
-  }
-  if (!instruction.row->supervisor_may_issue) {
-    raise_fault(FaultKind::BadInstruction, "only a worker can issue this '{}'",
-                instruction.row->mnemonic);
-  }
+void for_each_register(uint32_t registers, Visit visit) {
+  for (; registers != 0; registers &= registers - 1) visit(std::countr_zero(registers));
 }
 
 int64_t last_free_from(const std::vector<Worker>& workers) {
@@ -55,6 +39,7 @@ void Supervisor::start(uint32_t entry, int64_t cycle) {
   workers_free_from_ = 0;
   register_ready_ = {};
   retired_ = 0;
+  left_barrier_ = false;
   stop_.reset();
   passed_marks_.clear();
   jump(entry);
@@ -63,7 +48,8 @@ void Supervisor::start(uint32_t entry, int64_t cycle) {
 void Supervisor::resume(int64_t cycle) {
   ensure(stop_ && stop_->reason != StopReason::End, "only a tile at a sync is resumed");
   ensure(cycle > stop_->cycle, "a sync takes at least a cycle");
-  exchange_.restart(stop_->reason != StopReason::SyncReceive);
+  left_barrier_ = stop_->reason != StopReason::SyncReceive;
+  exchange_.restart(left_barrier_);
   ready_ = cycle;
   stop_.reset();
 }
@@ -79,18 +65,15 @@ bool Supervisor::step(int64_t limit) {
   if (cycle >= limit) return false;
   try {
     if (!segment_.holds(pc_)) segment_ = tile_.code.require(pc_);
-    const uint32_t word = segment_.word_at(pc_);
-    const std::optional<DecodedInstruction> instruction = decode(word);
-    if (!instruction) refuse_word(word);
-    check_may_issue(*instruction);
-    if (const int64_t unblocked = unblocked_from(*instruction); unblocked > cycle) {
+    const SupervisorOp& op = decode_for_supervisor(segment_.word_at(pc_));
+    if (const int64_t unblocked = unblocked_from(op); unblocked > cycle) {
       cycle = first_free_slot(unblocked);
       if (cycle >= limit) return false;
     }
     if (tile_.observer == nullptr) [[likely]] {
-      issue(*instruction, cycle);
+      issue(op, cycle);
     } else {
-      issue_observed(*instruction, cycle);
+      issue_observed(op, cycle);
     }
     return true;
   } catch (const InstructionFault& error) {
@@ -99,15 +82,42 @@ bool Supervisor::step(int64_t limit) {
   }
 }
 
+void Supervisor::prefetch() const {
+  if (!stop_ || !segment_.holds(pc_)) return;
+  if (stop_->reason != StopReason::SyncReceive) return prefetch_bytes(exchange_.likely_script(), 1);
+  prefetch_bytes(&segment_.bytes[pc_ - segment_.address], 96);
+  prefetch_bytes(marks_ahead_.data(), 64);
+  prefetch_bytes(passed_marks_.data(), 64);
+  prefetch_bytes(tile_.workers.data(), tile_.workers.size() * sizeof(Worker));
+  prefetch_bytes(tile_.code.segments().data(), tile_.code.segments().size_bytes());
+  // Linkers lay out vertices in the order in which they run.
+  if (last_vertex_ - tile_.memory.base() < tile_.target.tile_bytes) {
+    prefetch_bytes(tile_.memory.host(last_vertex_), 512);
+  }
+}
+
+uint32_t Supervisor::unmarked_end() const {
+  return marks_ahead_.empty() ? segment_.end() : std::min(segment_.end(), marks_ahead_[0].address);
+}
+
+void Supervisor::run_exchange_script(int64_t limit) {
+  if (!left_barrier_) return;
+  const ExchangeScript* script =
+      exchange_.take_script(segment_, pc_, unmarked_end(), ready_, limit);
+  if (script == nullptr) return;
+  left_barrier_ = false;
+  pc_ += script->instructions * kInstructionBytes;
+  ready_ += script->cycles;
+  retired_ += script->instructions;
+}
+
 void Supervisor::finish_weight_loads(int64_t limit) {
   const int words = weight_words_loaded_;
   if (words == 0) return;
   const int bytes = words * kWeightWordBytes;
   const uint32_t last = pc_ - kInstructionBytes;
-  const uint32_t end =
-      marks_ahead_.empty() ? segment_.end() : std::min(segment_.end(), marks_ahead_[0].address);
   const int64_t most = std::min<int64_t>({
-      (end - pc_) / kInstructionBytes,
+      (unmarked_end() - pc_) / kInstructionBytes,
       limit - ready_,
       (tile_.memory.end() - csrs_.weight_pointer) / bytes,
       (tile_.target.amp_units * kWeightWordsPerUnit - next_weight_word_) / words,
@@ -127,10 +137,9 @@ void Supervisor::finish_weight_loads(int64_t limit) {
   retired_ += count;
 }
 
-int64_t Supervisor::unblocked_from(const DecodedInstruction& instruction) const {
-  int64_t cycle = instruction.row->waits_for_workers ? workers_free_from_ : 0;
-  for_each_main_register(instruction, Access::Write,
-                         [&](int reg) { cycle = std::max(cycle, register_ready_[reg]); });
+int64_t Supervisor::unblocked_from(const SupervisorOp& op) const {
+  int64_t cycle = op.instruction.row->waits_for_workers ? workers_free_from_ : 0;
+  for_each_register(op.reads, [&](int reg) { cycle = std::max(cycle, register_ready_[reg]); });
   return cycle;
 }
 
@@ -145,7 +154,7 @@ int64_t Supervisor::first_free_slot(int64_t cycle) const {
   return cycle;
 }
 
-void Supervisor::issue(const DecodedInstruction& instruction, int64_t cycle) {
+void Supervisor::issue(const SupervisorOp& op, int64_t cycle) {
   for (; !marks_ahead_.empty() && marks_ahead_[0].address <= pc_;
        marks_ahead_ = marks_ahead_.subspan(1)) {
     if (marks_ahead_[0].address == pc_) passed_marks_.push_back({cycle, marks_ahead_[0].step});
@@ -153,26 +162,27 @@ void Supervisor::issue(const DecodedInstruction& instruction, int64_t cycle) {
   context_.cycle = cycle;
   context_.next_pc = pc_ + kInstructionBytes;
   ready_ = cycle + 1;
+  left_barrier_ = false;
   launched_ = false;
   weight_words_loaded_ = 0;
 
-  const Instruction& row = *instruction.row;
+  const Instruction& row = *op.instruction.row;
   if (row.memory == MemoryUse::Load) exchange_.require_no_exchange("a load");
   if (row.memory == MemoryUse::Store) exchange_.begin_computing("a store");
-  row.execute(context_, instruction.operands);
-  for_each_main_register(instruction, Access::Read, [&](int reg) {
+  row.execute(context_, op.instruction.operands);
+  for_each_register(op.writes, [&](int reg) {
     register_ready_[reg] = cycle + tile_.target.supervisor_latency;
   });
   follow_flow();
   ++retired_;
 }
 
-void Supervisor::issue_observed(const DecodedInstruction& instruction, int64_t cycle) {
+void Supervisor::issue_observed(const SupervisorOp& op, int64_t cycle) {
   const DecodedInstruction no_aux;
-  const IssueView view{TileFault::kSupervisor, pc_, instruction, no_aux, context_};
+  const IssueView view{TileFault::kSupervisor, pc_, op.instruction, no_aux, context_};
   context_.cycle = cycle;
   tile_.observer->before_issue(view);
-  issue(instruction, cycle);
+  issue(op, cycle);
   tile_.observer->after_issue(view, stop_ ? 1 : ready_ - cycle);
 }
 
@@ -227,6 +237,7 @@ void Supervisor::launch(Worker& worker, uint32_t entry, uint32_t vertex_base) {
   context.m.force(kVertexBaseRegister, vertex_base);
   context.fp.control = csrs_.fp_ictl;
   context.fp.status = 0;
+  last_vertex_ = vertex_base;
   worker.pc = entry;
   worker.next_cycle = tile_.slot_of(static_cast<int>(context.worker), context_.cycle + 1);
   if (worker_log_ != nullptr) [[unlikely]] {

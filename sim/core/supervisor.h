@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sim/core/exchange_recorder.h"
+#include "sim/core/supervisor_op.h"
 #include "sim/core/tile_state.h"
 #include "traces/run_details.h"
 
@@ -30,6 +31,14 @@ class Supervisor final : private SupervisorPort {
   /// and load the next ones.
   void finish_weight_loads(int64_t limit);
 
+  /// A short cut: right after a barrier, issues a whole ExchangeScript at once.
+  void run_exchange_script(int64_t limit);
+
+  /// Asks the host's cache for what the tile is likely to touch once it resumes.
+  void prefetch() const;
+
+  bool has_busy_workers() const { return workers_free_from_ == kNever; }
+
   /// Whether the last instruction started a worker.
   bool launched() const { return launched_; }
 
@@ -38,7 +47,8 @@ class Supervisor final : private SupervisorPort {
   int64_t retired() const { return retired_; }
   uint32_t host_transfer() const { return csrs_.host_transfer; }
   uint32_t link_transfer() const { return csrs_.link_transfer; }
-  const ExchangeEvents& exchange_events() const { return exchange_.events(); }
+  const ExchangeEvents& exchange_events() { return exchange_.events(); }
+  uint32_t exchange_script() const { return exchange_.script_pc(); }
   std::vector<PassedMark>& passed_marks() { return passed_marks_; }
 
  private:
@@ -49,10 +59,11 @@ class Supervisor final : private SupervisorPort {
     uint32_t link_transfer = 0;
   };
 
-  int64_t unblocked_from(const DecodedInstruction& instruction) const;
+  int64_t unblocked_from(const SupervisorOp& op) const;
   int64_t first_free_slot(int64_t cycle) const;
-  void issue(const DecodedInstruction& instruction, int64_t cycle);
-  void issue_observed(const DecodedInstruction& instruction, int64_t cycle);
+  uint32_t unmarked_end() const;
+  void issue(const SupervisorOp& op, int64_t cycle);
+  void issue_observed(const SupervisorOp& op, int64_t cycle);
   void follow_flow();
   void jump(uint32_t address);
   void stall() { ready_ = context_.cycle + tile_.target.supervisor_latency; }
@@ -84,9 +95,11 @@ class Supervisor final : private SupervisorPort {
   int64_t workers_free_from_ = 0;  ///< all of them; kNever until that is known
   std::array<int64_t, kZeroRegister + 1> register_ready_{};
   int64_t retired_ = 0;
+  uint32_t last_vertex_ = 0;
   std::optional<TileStop> stop_;
 
   // What the last instruction did.
+  bool left_barrier_ = false;
   bool launched_ = false;
   int weight_words_loaded_ = 0;
   int next_weight_word_ = 0;

@@ -2,21 +2,22 @@
 
 #include "sim/core/engines.h"
 #include "sim/core/host_float_mode.h"
+#include "support/prefetch.h"
 
 namespace ipusim {
 
 struct TileCore::Parts {
   Parts(const Target& target, int id, std::span<std::byte> memory, const TileImage& image,
         const CodeCache& code, EngineKind engine)
-      : tile(target, id, memory, image, code.blobs()),
-        supervisor(tile, image.marks),
-        code(code),
-        engine(engine) {}
+      : code(code),
+        engine(engine),
+        tile(target, id, memory, image, code.blobs()),
+        supervisor(tile, image.marks) {}
 
-  TileState tile;
-  Supervisor supervisor;
   const CodeCache& code;
   EngineKind engine;
+  TileState tile;
+  Supervisor supervisor;
 };
 
 TileCore::TileCore(const Target& target, int tile, std::span<std::byte> memory,
@@ -35,7 +36,7 @@ void TileCore::observe(TileObserver* observer) { parts_->tile.observer = observe
 void TileCore::log_workers(BoundedLog<WorkerSpan>* log) { parts_->supervisor.log_workers(log); }
 
 TileStop TileCore::run(int64_t cycle_limit) {
-  auto& [tile, supervisor, code, engine] = *parts_;
+  auto& [code, engine, tile, supervisor] = *parts_;
   const HostFloatMode float_mode;
   if (engine == EngineKind::Fast && tile.observer == nullptr) {
     run_fast_engine(tile, supervisor, code, cycle_limit);
@@ -46,11 +47,21 @@ TileStop TileCore::run(int64_t cycle_limit) {
   return supervisor.stop().value_or(TileStop{StopReason::CycleLimit, cycle_limit, supervisor.pc()});
 }
 
+void TileCore::prefetch_state() const {
+  const auto* start = reinterpret_cast<const std::byte*>(parts_.get());
+  prefetch_bytes(start, reinterpret_cast<const std::byte*>(&parts_->tile.weights) - start);
+  prefetch_bytes(&parts_->supervisor, sizeof(Supervisor));
+}
+
+void TileCore::prefetch_work() const { parts_->supervisor.prefetch(); }
+
 void TileCore::resume(int64_t cycle) { parts_->supervisor.resume(cycle); }
 
 const ExchangeEvents& TileCore::exchange_events() const {
   return parts_->supervisor.exchange_events();
 }
+
+uint32_t TileCore::exchange_script() const { return parts_->supervisor.exchange_script(); }
 
 std::vector<PassedMark>& TileCore::passed_marks() { return parts_->supervisor.passed_marks(); }
 

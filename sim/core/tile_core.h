@@ -88,12 +88,21 @@ class TileCore {
   /// cycles or so between limits.
   TileStop run(int64_t cycle_limit);
 
+  /// A chip's tiles do not fit the host's cache, so each is fetched while others run: first its own
+  /// state, and a tile later what that points to.
+  void prefetch_state() const;
+  void prefetch_work() const;
+
   /// After a stop at a `sync`: the next instruction issues in `cycle`, which is later than the
   /// stop's. Clears the exchange events.
   void resume(int64_t cycle);
 
   /// What the supervisor has asked of the fabric since the last `resume`.
   const ExchangeEvents& exchange_events() const;
+
+  /// If those events come from straight code that began as the barrier opened, and so are the same
+  /// every time, its address. Otherwise 0.
+  uint32_t exchange_script() const;
 
   /// Oldest first. The caller clears those that it has dealt with.
   std::vector<PassedMark>& passed_marks();

@@ -7,9 +7,10 @@ TileState::TileState(const Target& target, int tile, std::span<std::byte> bytes,
     : target(target),
       tile(tile),
       code(image, blobs),
-      memory(target, bytes, code.end()),
-      workers(target.workers, Worker{Context(memory, weights)}) {
+      memory(target, bytes, code.end()) {
+  workers.reserve(target.workers);
   for (int n = 0; n < target.workers; ++n) {
+    workers.push_back({Context(memory, weights)});
     workers[n].context.worker = n;
     workers[n].context.fp.prng.seed(tile * target.workers + n);
   }

@@ -64,10 +64,10 @@ struct TileState {
   int tile;
   CodeMap code;
   TileMemory memory;
-  Weights weights;
-  std::vector<Worker> workers;
   std::optional<TileFault> fault;
   TileObserver* observer = nullptr;
+  std::vector<Worker> workers;
+  Weights weights;
 };
 
 }  // namespace ipusim

@@ -8,6 +8,7 @@
 #include "sim/core/fast/amp_routine.h"
 #include "sim/core/fast/copy_loop.h"
 #include "sim/core/fast/vector_routines.h"
+#include "sim/core/native/native_code.h"
 
 namespace ipusim {
 namespace {
@@ -29,8 +30,12 @@ bool has_effect(const DecodedInstruction& instruction) {
   return instruction.row != nullptr && !instruction.row->operands.empty();
 }
 
+Op main_op(const DecodedInstruction& instruction) {
+  return {.run = instruction.row->execute, .operands = instruction.operands, .row = instruction.row};
+}
+
 Op aux_op(const DecodedInstruction& instruction, VectorLevel level) {
-  return {fastest_semantics(instruction, level), instruction.operands};
+  return {.run = fastest_semantics(instruction, level), .operands = instruction.operands, .row = instruction.row};
 }
 
 template <typename T>
@@ -66,6 +71,7 @@ class BlobDecoder {
     blob_.entries[word_].op = next_op();
     add({.kind = OpKind::Step});
     resolve_targets();
+    if (level_ != VectorLevel::Portable) blob_.native = NativeCode::compile(blob_.ops, target_);
     return std::move(blob_);
   }
 
@@ -123,10 +129,10 @@ class BlobDecoder {
 
   void add_transfer(const Issue& issue, OpKind kind, uint32_t target = 0) {
     if (has_effect(issue.aux)) add(aux_op(issue.aux, level_));
-    add({.run = issue.main.row->execute,
-         .operands = issue.main.operands,
-         .kind = kind,
-         .target = target});
+    Op op = main_op(issue.main);
+    op.kind = kind;
+    op.target = target;
+    add(op);
     pass(issue);
   }
 
@@ -207,7 +213,7 @@ class BlobDecoder {
 
 std::vector<Op> plain_ops(const Issue& issue, VectorLevel level) {
   std::vector<Op> ops;
-  if (has_effect(issue.main)) ops.push_back({issue.main.row->execute, issue.main.operands});
+  if (has_effect(issue.main)) ops.push_back(main_op(issue.main));
   if (has_effect(issue.aux)) ops.push_back(aux_op(issue.aux, level));
   // Every issue needs an op to mark its place and its cost.
   if (ops.empty()) ops.push_back({[](Context&, const OperandValues&) {}});

@@ -51,7 +51,10 @@ struct Op {
   uint32_t word = 0;      ///< where its issue starts in the blob
   uint32_t target = 0;    ///< an index into the ops
   Progress progress = 0;  ///< the cost of all the issues before its own in the blob
+  const Instruction* row = nullptr;  ///< unless it is the engine's own
 };
+
+class NativeCode;
 
 struct DecodedBlob {
   static constexpr uint32_t kNoOp = ~0U;
@@ -65,6 +68,7 @@ struct DecodedBlob {
   std::vector<Op> ops;         ///< the last is a Step
   std::vector<Entry> entries;  ///< one for each word, and one for the end
   std::vector<std::unique_ptr<LoopRoutine>> routines;
+  std::shared_ptr<const NativeCode> native;  ///< null at the portable level
 
   /// No path takes more slots than this without branching.
   uint32_t total_slots() const { return slots_of(ops.back().progress); }

@@ -2,6 +2,7 @@
 
 #include "sim/core/engines.h"
 #include "sim/core/fast/decoded_blob.h"
+#include "sim/core/native/native_code.h"
 #include "sim/core/worker_step.h"
 
 namespace ipusim {
@@ -11,7 +12,7 @@ namespace {
 constexpr int64_t kLongestBurstCycles = int64_t{1} << 28;
 
 /// One worker's unbroken run through the ops of one blob. Straight-line code costs no
-/// bookkeeping: what has been spent on reaching `op` is `base_ + op->progress`.
+/// bookkeeping: what has been spent on reaching `op` is `frame_.base + op->progress`.
 class Burst {
  public:
   Burst(TileState& tile, Worker& worker, const DecodedBlob& blob, uint32_t address,
@@ -20,15 +21,26 @@ class Burst {
         worker_(worker),
         blob_(blob),
         ops_(blob.ops.data()),
-        address_(address),
-        bound_(make_progress(spare_slots, 0)) {}
+        frame_{.context = &worker.context,
+               .repeat = &worker.repeat,
+               .memory = tile.memory.host(tile.memory.base()),
+               .writable_base = tile.memory.writable_base(),
+               .address = address,
+               .bound = make_progress(spare_slots, 0)} {}
 
   void run(uint32_t first_op) {
     Context& context = worker_.context;
+    const NativeCode* native = blob_.native.get();
     const Op* op = ops_ + first_op;
-    base_ = 0 - op->progress;
+    frame_.base = 0 - op->progress;
     try {
       while (true) {
+        if (native != nullptr) {
+          while ((op = ops_ + native->run(frame_, op - ops_))->kind == OpKind::Plain) {
+            op->run(context, op->operands);
+            ++op;
+          }
+        }
         // Several call sites give the host's branch predictor more to go by.
 #pragma GCC unroll 4
         for (; op->kind == OpKind::Plain; ++op) op->run(context, op->operands);
@@ -68,9 +80,9 @@ class Burst {
   /// `from` is the place that straight-line code would have reached.
   const Op* jump(Progress from, uint32_t target) {
     const Op* to = ops_ + target;
-    const Progress spent = base_ + from;
-    base_ = spent - to->progress;
-    return spent < bound_ ? to : leave_at(to);
+    const Progress spent = frame_.base + from;
+    frame_.base = spent - to->progress;
+    return spent < frame_.bound ? to : leave_at(to);
   }
 
   static uint32_t count_of(const Op* repeat, Context& context) {
@@ -88,12 +100,12 @@ class Burst {
 
   const Op* try_loop(const Op* op, Context& context) {
     const Progress pass = ops_[op->target].progress - op->progress;
-    const Progress spent = base_ + op->progress;
-    if (spent >= bound_) return op + 1;
+    const Progress spent = frame_.base + op->progress;
+    if (spent >= frame_.bound) return op + 1;
     uint32_t& remaining = worker_.repeat.remaining;
-    const uint32_t passes = std::min(remaining, slots_of(bound_ - spent) / slots_of(pass));
+    const uint32_t passes = std::min(remaining, slots_of(frame_.bound - spent) / slots_of(pass));
     if (passes == 0 || !blob_.routines[op->operands[0]]->run(context, passes)) return op + 1;
-    base_ += passes * pass;
+    frame_.base += passes * pass;
     remaining -= passes;
     return remaining == 0 ? jump(op->progress, op->target) : op + 1;
   }
@@ -103,29 +115,27 @@ class Burst {
     const uint32_t passes = count_of(repeat, context);
     if (!can_repeat(passes, pc_of(repeat + 1), tile_.target)) return op + 1;
     const Progress pass = ops_[repeat->target].progress - repeat[1].progress;
-    const bool ends_in_time = base_ + op->progress + passes * pass < bound_;
+    const bool ends_in_time = frame_.base + op->progress + passes * pass < frame_.bound;
     if (!ends_in_time || !blob_.routines[op->operands[0]]->run(context, passes)) return op + 1;
-    base_ += passes * pass - pass;
+    frame_.base += passes * pass - pass;
     return jump(ops_[op->target].progress, op->target);
   }
 
   const Op* leave_at(const Op* op) {
-    const Progress spent = base_ + op->progress;
+    const Progress spent = frame_.base + op->progress;
     worker_.pc = pc_of(op);
     worker_.next_cycle += int64_t{slots_of(spent)} * tile_.target.workers;
     worker_.retired += instructions_of(spent);
     return nullptr;
   }
 
-  uint32_t pc_of(const Op* op) const { return address_ + op->word * kInstructionBytes; }
+  uint32_t pc_of(const Op* op) const { return frame_.address + op->word * kInstructionBytes; }
 
   TileState& tile_;
   Worker& worker_;
   const DecodedBlob& blob_;
   const Op* ops_;
-  uint32_t address_;
-  Progress bound_;  ///< a jump that has spent this much might not stop before the limit
-  Progress base_ = 0;
+  BurstFrame frame_;
 };
 
 bool may_enter(const DecodedBlob::Entry& entry, const Worker& worker) {
@@ -163,7 +173,8 @@ void run_workers(TileState& tile, const CodeCache& code, int64_t limit) {
 
 void run_fast_engine(TileState& tile, Supervisor& supervisor, const CodeCache& code,
                      int64_t limit) {
-  run_workers(tile, code, limit);
+  if (supervisor.has_busy_workers()) run_workers(tile, code, limit);
+  supervisor.run_exchange_script(limit);
   while (!supervisor.stop() && supervisor.step(tile.horizon(limit))) {
     supervisor.finish_weight_loads(limit);
     if (supervisor.launched()) run_workers(tile, code, limit);
