@@ -46,7 +46,14 @@ Period BurstBooker::find_room(const Delivery& delivery, Beat from, Beat length,
 Beat BurstBooker::book(Delivery& delivery, Period room, Beat cut) {
   bookings_.clear();
   drafts_.clear();
-  for (const Terminal& terminal : delivery.terminals) drafts_.push_back({terminal});
+  for (const Terminal& terminal : delivery.terminals) {
+    drafts_.push_back({terminal});
+    // A multicast books on many tiles, each of which has left the host's cache since its last.
+    const std::vector<Change>& changes = timetable_[terminal.tile].changes;
+    if (changes.empty()) continue;
+    __builtin_prefetch(&changes.back());
+    __builtin_prefetch(&changes[changes.size() - std::min<size_t>(changes.size(), 5)]);
+  }
   drafts_[0].taken.begin = room.begin;
   is_wide_ = delivery.is_wide;
 

@@ -66,6 +66,7 @@ class Scheduler {
         work_left_(2 * tiles_) {}
 
   const Timetable& run() {
+    reserve_changes();
     std::vector<Job> jobs = make_jobs();
     const Beat bound = std::ranges::max(work_left_);
     shortest_part_ = std::max(kShortestPart, bound / kShortestPartShare);
@@ -83,6 +84,15 @@ class Scheduler {
   }
 
  private:
+  void reserve_changes() {
+    std::vector<uint32_t> changes(tiles_);
+    for (const Message& message : plan_.messages) {
+      changes[message.sender.tile] += message.sender.run_count + 1;
+      for (const Message::End& end : message.receivers) changes[end.tile] += end.run_count + 2;
+    }
+    for (uint32_t tile = 0; tile < tiles_; ++tile) timetable_[tile].changes.reserve(changes[tile]);
+  }
+
   void add_terminal(const Message::End& end, Route route, bool is_wide) {
     terminals_.push_back({end.tile, route, end.first_run + 1,
                           in_words_of_width(plan_.runs[end.first_run], is_wide)});

@@ -55,6 +55,10 @@ void Occupancy::reserve(Period period) {
 }
 
 size_t TileTimetable::book(Change change) {
+  if (changes.empty() || changes.back().beat < change.beat) {
+    changes.push_back(change);
+    return changes.size() - 1;
+  }
   size_t next = partition_point_from_back(
       changes, [&](const Change& other) { return other.beat < change.beat; });
   size_t place = next;

@@ -179,28 +179,28 @@ Overlaps intersect(const Line& from, const Line& to) {
   return result;
 }
 
-void intersect(const Piece& from, const Piece& to, std::vector<Overlap>& overlaps) {
-  const size_t start = overlaps.size();
-  overlaps.push_back({from.offset, to.offset});
+void add_dimension(const Overlaps& parts, std::vector<Overlap>& overlaps, size_t start) {
+  if (parts.empty()) return overlaps.resize(start);
   const auto append = [](Overlap& overlap, const Overlap& part) {
     overlap.from += part.from;
     overlap.to += part.to;
-    overlap.loops.insert(overlap.loops.end(), part.loops.begin(), part.loops.end());
+    for (const CopyLoop& loop : part.loops) overlap.loops.push_back(loop);
   };
-  for (int32_t dim = 0; dim < static_cast<int32_t>(from.origin.size()); ++dim) {
-    const Overlaps parts = intersect(Line::of(from, dim), Line::of(to, dim));
-    if (parts.empty()) {
-      overlaps.resize(start);
-      return;
+  const size_t end = overlaps.size();
+  for (size_t part = 1; part < parts.size(); ++part) {
+    for (size_t i = start; i < end; ++i) {
+      overlaps.push_back(overlaps[i]);
+      append(overlaps.back(), parts[part]);
     }
-    const size_t end = overlaps.size();
-    for (size_t part = 1; part < parts.size(); ++part) {
-      for (size_t i = start; i < end; ++i) {
-        overlaps.push_back(overlaps[i]);
-        append(overlaps.back(), parts[part]);
-      }
-    }
-    for (size_t i = start; i < end; ++i) append(overlaps[i], parts[0]);
+  }
+  for (size_t i = start; i < end; ++i) append(overlaps[i], parts[0]);
+}
+
+void intersect(const Piece& from, const Piece& to, std::vector<Overlap>& overlaps) {
+  const size_t start = overlaps.size();
+  overlaps.push_back({from.offset, to.offset});
+  for (int32_t dim = 0; dim < std::ssize(from.origin) && overlaps.size() > start; ++dim) {
+    add_dimension(intersect(Line::of(from, dim), Line::of(to, dim)), overlaps, start);
   }
 }
 

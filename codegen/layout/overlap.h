@@ -26,12 +26,17 @@ struct Line {
   boost::container::small_vector<Axis, 3> axes;
 
   static Line of(const Piece& piece, int32_t dim);
+
+  bool operator==(const Line&) const = default;
 };
 
 using Overlaps = boost::container::small_vector<Overlap, 2>;
 
 /// The coordinates that two lines share, as offsets from their origins.
 Overlaps intersect(const Line& from, const Line& to);
+
+/// Replaces each overlap from `start` on by one for each of the `parts` of a further dimension.
+void add_dimension(const Overlaps& parts, std::vector<Overlap>& overlaps, size_t start);
 
 /// Appends the copies that take the elements which two pieces share from one to the other.
 void intersect(const Piece& from, const Piece& to, std::vector<Overlap>& overlaps);

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "codegen/layout/overlap.h"
-#include "codegen/layout/piece_index.h"
+#include "codegen/layout/overlap_finder.h"
 #include "codegen/layout/routing.h"
 #include "support/arithmetic.h"
 #include "support/thread_pool.h"
@@ -18,23 +17,17 @@ constexpr size_t kFewBlocks = 32;
 /// The copies that fill each block. Their destinations are offsets in it, with no variable yet.
 std::vector<std::vector<LocalCopy>> find_copies(const DistributedTensor& source,
                                                 const Layout& layout) {
-  const PieceIndex index(source.pieces, source.shape.size());
+  const OverlapFinder finder(source);
   const int size = device_size_of(source.dtype);
   std::vector<std::vector<LocalCopy>> copies(layout.size());
   const auto find = [&](size_t block) {
-    std::vector<Overlap> overlaps;
     for (const Piece& wanted : layout[block].pieces) {
-      for (const uint32_t near : index.near(wanted)) {
-        const Piece& held = source.pieces[near];
-        overlaps.clear();
-        intersect(held, wanted, overlaps);
-        for (Overlap& overlap : overlaps) {
-          copies[block].push_back({{held.variable, overlap.from * size},
-                                   {kNoVariable, overlap.to * size},
-                                   std::move(overlap.loops),
-                                   size});
-        }
-      }
+      finder.find(wanted, [&](const Piece& held, Overlap& overlap) {
+        copies[block].push_back({{held.variable, overlap.from * size},
+                                 {kNoVariable, overlap.to * size},
+                                 std::move(overlap.loops),
+                                 size});
+      });
     }
   };
   parallel_for(layout.size(), find, layout.size() < kFewBlocks ? 1 : 0);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/container_hash/hash.hpp>
+#include <memory_resource>
 #include <optional>
 #include <unordered_map>
 
@@ -90,10 +91,13 @@ class Staging {
 
 class Router {
  public:
-  Router(Program& program, const std::string& role)
+  Router(Program& program, const std::string& role, size_t copies)
       : program_(program),
         packed_(program, role + "/packed"),
-        received_(program, role + "/received") {}
+        received_(program, role + "/received"),
+        message_of_(copies, &arena_) {
+    routes_.exchange.runs.reserve(copies + copies / 2);
+  }
 
   void add(const LocalCopy& copy) {
     const bool is_local = copy.from.variable == kNoVariable ||
@@ -188,7 +192,8 @@ class Router {
   Staging packed_;
   Staging received_;
   Routes routes_;
-  std::unordered_map<Side, size_t, SideHash> message_of_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<Side, size_t, SideHash> message_of_;
 };
 
 }  // namespace
@@ -197,11 +202,13 @@ Routes route(Program& program, const std::vector<std::vector<LocalCopy>>& copies
              const std::string& role) {
   // Tile by tile, so that a tile that already listens to a message is its last receiver.
   std::vector<std::pair<int32_t, size_t>> order;
+  size_t count = 0;
   for (size_t i = 0; i < copies.size(); ++i) {
+    count += copies[i].size();
     if (!copies[i].empty()) order.emplace_back(program.tile_of(copies[i][0].to), i);
   }
   std::sort(order.begin(), order.end());
-  Router router(program, role);
+  Router router(program, role, count);
   for (const auto& [tile, list] : order) {
     for (const LocalCopy& copy : copies[list]) router.add(copy);
   }
