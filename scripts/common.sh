@@ -41,20 +41,22 @@ build() {
   ninja -C "$root/build" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@" >&2
 }
 
-# install_python_group GROUP: one of pyproject.toml's dependency groups, into .venv.
+# install_python_group GROUP [FOLDER]: one of pyproject.toml's dependency groups, into .venv or
+# another environment.
 install_python_group() {
+  local venv=$root/${2:-.venv}
   install_packages "${python_packages[@]}"
-  if [[ ! -x $root/.venv/bin/pip ]]; then
-    say "making .venv"
-    python3 -m venv "$root/.venv" >&2
+  if [[ ! -x $venv/bin/pip ]]; then
+    say "making ${2:-.venv}"
+    python3 -m venv "$venv" >&2
   fi
   # Debian 12's pip is too old to read a group itself.
   local requirements
-  requirements=$("$root/.venv/bin/python" -c '
+  requirements=$("$venv/bin/python" -c '
 import sys, tomllib
 print(*tomllib.load(sys.stdin.buffer)["dependency-groups"][sys.argv[1]], sep="\n")
 ' "$1" <"$root/pyproject.toml")
-  "$root/.venv/bin/python" -m pip install --quiet --disable-pip-version-check \
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
     --requirement /dev/stdin <<<"$requirements" >&2
 }
 

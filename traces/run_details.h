@@ -10,6 +10,8 @@
 
 namespace ipusim {
 
+struct Executable;
+
 struct TraceRequest {
   std::optional<std::vector<int>> tiles;  ///< in order. By default, a sample chosen after the run
   std::optional<int> instructions_of;     ///< a tile
@@ -79,9 +81,9 @@ struct BoundedLog {
 
 /// Different tiles' may be written by different threads at once.
 struct TileDetails {
-  bool is_kept = false;  ///< the tile may be in the trace
+  bool is_kept = false;  ///< its workers and deliveries are logged
   BoundedLog<WorkerSpan> workers;
-  BoundedLog<Delivery> deliveries;  ///< from tiles that may be in the trace
+  BoundedLog<Delivery> deliveries;  ///< from tiles that are kept
   BoundedLog<IssuedInstruction> instructions;
 
   bool operator==(const TileDetails&) const = default;
@@ -97,6 +99,6 @@ struct RunDetails {
 };
 
 /// Empty logs, with the room shared between the tiles. Throws Error for a tile that is not there.
-RunDetails make_run_details(const TraceRequest& request, int chips, int tiles_per_chip);
+RunDetails make_run_details(const TraceRequest& request, const Executable& executable);
 
 }  // namespace ipusim

@@ -149,3 +149,47 @@ TEST_CASE("an exchange ends once, and before the next barrier") {
   CHECK_THAT(fault_of(with_receiver("again: delayxpic 0, 3; bri again")),
              contains("has not ended"));
 }
+
+TEST_CASE("an exchange that comes again carries the new words, by whichever code ran") {
+  // Tile 0 sends either half of its words. Tile 1 runs the same code both ways.
+  const std::string source = R"(
+    .tiles 0
+      setzi $m0, choice
+      ld32 $m1, $m0, $m15, 0
+      brnz $m1, upper
+      sync internal; delay 29; send 2, words; sync receive
+      exitz $m15
+    upper:
+      sync internal; delay 29; send 2, words + 8; sync receive
+      exitz $m15
+    .data
+      words: .zero 16
+      choice: .zero 4
+      .variable words, i32[4], words
+      .variable choice, i32[1], choice
+    .tiles 1
+      sync internal; delayxpic 1, 0; delaypic 51, inbox; delay 3; sync receive
+      exitz $m15
+    .data
+      inbox: .zero 8
+      .variable inbox, i32[2], inbox
+  )";
+  Device device(program(source));
+  for (int run = 0; run < 6; ++run) {
+    const int choice = run / 2 % 2;
+    const int first = 10 * run;
+    device.write_variable("words",
+                          tensor(DType::I32, {4}, Words{first, first + 1, first + 2, first + 3}));
+    device.write_variable("choice", tensor(DType::I32, {1}, Words{choice}));
+    device.run({});
+    CHECK(values_of(device.read_variable("inbox")) ==
+          Words{first + 2 * choice, first + 2 * choice + 1});
+  }
+}
+
+TEST_CASE("an exchange that faults does so in every run") {
+  Device device(program(with_receiver("delayxpic 1, 0; delay 99; sync receive")));
+  for (int run = 0; run < 2; ++run) {
+    CHECK_THROWS_WITH(device.run({}), contains("before the receive pointer is set"));
+  }
+}

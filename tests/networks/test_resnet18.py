@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import onnxruntime
 from huggingface_hub import hf_hub_download
 
@@ -41,6 +42,22 @@ def test_half_keeps_the_classes():
     ops = profile["ops"]
     assert [op["tiles"] for op in ops if op["type"] == "BatchNormalization"] == [0] * 20
     assert ["f16" in op["plan"] for op in ops if op["type"] == "Conv"] == [True] * 20
+
+
+def test_the_engines_agree():
+    """On a small image, for the reference engine's sake. The second run replays its exchanges."""
+    model = onnx.load(onnx_file(RESNET, "torchscript"))
+    for side in model.graph.input[0].type.tensor_type.shape.dim[2:]:
+        side.dim_value = 48
+    program = ipusim.compile(model, tiles=96, dims={"batch": 1}, precision="fp16")
+    image = sample_inputs(RESNET)["image"][..., :48, :48]
+    with ipusim.Device(program, engine="reference") as device:
+        expected = device.run({"image": image})
+    with ipusim.Device(program) as device:
+        device.run({"image": -image})
+        actual = device.run({"image": image})
+    assert actual.outputs["logits"].tobytes() == expected.outputs["logits"].tobytes()
+    assert actual.profile == expected.profile
 
 
 def test_the_example_sees_coffee(tmp_path):

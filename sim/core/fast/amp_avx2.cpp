@@ -46,6 +46,13 @@ IPUSIM_AVX2 inline __m256 dot(const float* x, const WeightRow* w, int first_unit
   return sum;
 }
 
+IPUSIM_AVX2 inline __m256 dot(const float* x, const __m256* w) {
+  __m256 sum = _mm256_set1_ps(x[0]) * w[0];
+#pragma GCC unroll 3
+  for (int k = 1; k < 4; ++k) sum = _mm256_fmadd_ps(_mm256_set1_ps(x[k]), w[k], sum);
+  return sum;
+}
+
 // Single instructions. The accumulators are always written whole, since the host stalls on a load
 // that spans several recent stores.
 
@@ -161,12 +168,19 @@ IPUSIM_AVX2 void f16_siso_rounds(Context& c, std::span<const AmpRounds> spans) {
   const WeightRow* weights = unpacked_weights(c, Format::F16).data();
   __m256 working = load_floats(c.accumulators.working.data());
   __m256 staging = load_floats(c.accumulators.staging.data());
+  // The host runs out of loads before multipliers, so half the weights stay in registers.
+  __m256 held[8];
+#pragma GCC unroll 8
+  for (int i = 0; i < 8; ++i) held[i] = load_floats(weights[i].data());
   for (AmpRounds rounds : spans) {
     for (; rounds.count > 0; rounds.advance()) {
       float x[16];
       widen_inputs(rounds.inputs, x);
       _mm256_storeu_ps(reinterpret_cast<float*>(rounds.results), canonical(working));
-      working = add_f16_round(staging, x, weights, 0);
+      working = staging + dot(x, held);
+      working += dot(x + 4, held + 4);
+      working += dot(x + 8, weights + 8, 0);
+      working += dot(x + 12, weights + 12, 0);
       staging = load_floats(rounds.partials);
     }
   }

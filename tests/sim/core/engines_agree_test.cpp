@@ -67,7 +67,7 @@ void check_random_programs(int count, Generator generate) {
 
 /// Whether the fast engine runs the program's one loop by a routine. Agreement alone would not
 /// show a routine that always declines.
-bool is_accelerated(const std::string& source) {
+bool is_accelerated(const std::string& source, Engine engine) {
   struct Spy final : LoopRoutine {
     bool run(Context& context, uint32_t passes) const override {
       return accepted = routine->run(context, passes);
@@ -76,7 +76,7 @@ bool is_accelerated(const std::string& source) {
     mutable bool accepted = false;
   };
   const Executable program = assemble_tile(source);
-  TestTile tile(program, all_engines().back());
+  TestTile tile(program, engine);
   const uint32_t blob = program.tiles[TestTile::kTile].segments[0].blob;
   auto& routines = const_cast<DecodedBlob&>(tile.code.decoded(blob)).routines;
   if (routines.empty()) return false;
@@ -98,12 +98,26 @@ TEST_CASE("The engines agree on random copy loops") {
   check_random_programs(400, [](Dice& dice) { return random_copy_program(dice, dice.one_in(3)); });
 }
 
+TEST_CASE("The engines agree on random exchanges") {
+  check_random_programs(200, random_exchange_program);
+}
+
+TEST_CASE("Every vector level but the portable one has native code") {
+  const Executable program = assemble_tile(on_one_worker("exitz $m15\n"));
+  for (const Engine engine : all_engines()) {
+    const TestTile tile(program, engine);
+    const uint32_t blob = program.tiles[TestTile::kTile].segments[0].blob;
+    CHECK((tile.code.decoded(blob).native != nullptr) == (engine.level != VectorLevel::Portable));
+  }
+}
+
 TEST_CASE("Well-formed AMP and copy loops run as routines") {
   for (int seed = 0; seed < 60; ++seed) {
     CAPTURE(seed);
     Dice dice(seed);
-    CHECK(is_accelerated(random_copy_program(dice, true)));
-    CHECK(is_accelerated(random_amp_program(dice, true)) ==
+    // Native code keeps short copy loops to itself.
+    CHECK(is_accelerated(random_copy_program(dice, true), {EngineKind::Fast}));
+    CHECK(is_accelerated(random_amp_program(dice, true), all_engines().back()) ==
           (host_vector_level() != VectorLevel::Portable));
   }
 }

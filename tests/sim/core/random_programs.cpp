@@ -251,6 +251,34 @@ std::vector<uint32_t> random_data(Dice& dice, size_t words, int oddities) {
 
 std::string random_program(Dice& dice) { return ProgramWriter(dice).write(); }
 
+std::string random_exchange_program(Dice& dice) {
+  const auto address = [&] {
+    return dice.one_in(100) ? dice.among({0x100, 0x4C000, 0xE7FF8, 0xE8000})
+                            : 0x84000 + 8 * dice.between(0, 99);
+  };
+  const auto source = [&] { return dice.one_in(100) ? 4 : dice.among({0, 2, 0x4001, 0x7FFF}); };
+  std::string text = "setzi $m0, 2\nagain:\n";
+  for (int exchange = 0; exchange < 3; ++exchange) {
+    text += "sync internal\n";
+    if (!dice.one_in(20)) text += fmt::format("send 3, {}\n", address());
+    for (int i = dice.between(0, 9); i > 0; --i) {
+      const int count = dice.between(1, 64);
+      if (dice.one_in(30)) text += fmt::format(".step s{}_{}\n", exchange, i);
+      if (dice.one_in(30)) text += "add $m1, $m1, 1\n";
+      text += dice.among({fmt::format("delay {}\n", 20 * count),
+                          fmt::format("delaypic {}, {}\n", count, address()),
+                          fmt::format("delayxpic {}, {}\n", count, source()),
+                          fmt::format("send {}, {}\n", count, address()),
+                          fmt::format("send64 {}, {}\n", count, address()),
+                          fmt::format("sendoff {}\n", count),
+                          fmt::format("sendpic {}, {}\n", count, address()),
+                          fmt::format("sendxpic {}, {}\n", count, source())});
+    }
+    text += "sync receive\n";
+  }
+  return text + "brnzdec $m0, again\nexitz $m15\n";
+}
+
 std::string random_amp_program(Dice& dice, bool well_formed) {
   PipelineWriter writer{dice, well_formed};
   const int phases = writer.phases;

@@ -32,6 +32,9 @@ std::vector<uint32_t> random_data(Dice& dice, size_t words, int oddities);
 /// Any instructions, with branches and loops, on workers that overlap a busy supervisor.
 std::string random_program(Dice& dice);
 
+/// A supervisor that goes through a few exchanges three times. Some of them fault.
+std::string random_exchange_program(Dice& dice);
+
 /// An AMP loop with its fill and drain. Unless `well_formed`, it may clash, alias, stray or be
 /// wired wrongly.
 std::string random_amp_program(Dice& dice, bool well_formed);
