@@ -172,7 +172,8 @@ def machine() -> str:
     details = Path("/proc/cpuinfo").read_text()
     name = re.search(r"model name\s*: (.*)", details)
     vectors = "AVX-512" if "avx512f" in details else "AVX2" if "avx2" in details else "no AVX2"
-    return f"{len(os.sched_getaffinity(0))} cores of {name[1] if name else platform.machine()}, {vectors}"
+    processor = name[1] if name else platform.machine()
+    return f"{len(os.sched_getaffinity(0))} cores of {processor}, {vectors}"
 
 
 def main() -> None:

@@ -32,9 +32,8 @@ System::System(const sc_core::sc_module_name& name, const Executable& executable
 }
 
 void System::set_run_options(RunOptions options) {
-  traced_details_ = options.record_tiles
-                        ? make_run_details(options.trace, shared_.executable)
-                        : RunDetails{};
+  traced_details_ =
+      options.record_tiles ? make_run_details(options.trace, shared_.executable) : RunDetails{};
   shared_.run = std::move(options);
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "support/prefetch.h"
 #include "sim/fault_report.h"
+#include "support/prefetch.h"
 
 namespace ipusim {
 

@@ -31,7 +31,8 @@ std::vector<int> likely_workers(const Executable& executable) {
     if (code_bytes[tile] > idle || code_bytes.size() <= kLoggedByDefault) working.push_back(tile);
   }
   std::vector<int> spread(std::min(kLoggedByDefault, working.size()));
-  for (size_t i = 0; i < spread.size(); ++i) spread[i] = working[i * working.size() / spread.size()];
+  for (size_t i = 0; i < spread.size(); ++i)
+    spread[i] = working[i * working.size() / spread.size()];
   return spread;
 }
 
@@ -56,7 +57,8 @@ RunDetails make_run_details(const TraceRequest& request, const Executable& execu
   const auto kept = std::ranges::count(details.tiles, true, &TileDetails::is_kept);
   for (TileDetails& tile : details.tiles) {
     if (!tile.is_kept) continue;
-    tile.workers.capacity = tile.deliveries.capacity = std::min(kMostOfAllTiles / kept, kMostOfOneTile);
+    tile.workers.capacity = tile.deliveries.capacity =
+        std::min(kMostOfAllTiles / kept, kMostOfOneTile);
   }
   return details;
 }

@@ -72,9 +72,8 @@ std::vector<int> sample_tiles(const RunRecord& record) {
       busy_cycles(*std::ranges::max_element(record.tiles, {}, busy_cycles)) / kIdleRatio;
   std::vector<int> working;
   for (int tile = 0; tile < std::ssize(record.tiles); ++tile) {
-    const bool is_candidate = record.details.tiles.empty()
-                                  ? busy_cycles(record.tiles[tile]) > idle
-                                  : record.details.tiles[tile].is_kept;
+    const bool is_candidate = record.details.tiles.empty() ? busy_cycles(record.tiles[tile]) > idle
+                                                           : record.details.tiles[tile].is_kept;
     if (is_candidate || record.tiles.size() <= kSampledTiles) working.push_back(tile);
   }
   const auto highest = [&](auto measure) {

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <utility>
 
-#include "support/prefetch.h"
 #include "sim/core/tile_observer.h"
+#include "support/prefetch.h"
 
 namespace ipusim {
 namespace {
@@ -170,9 +170,8 @@ void Supervisor::issue(const SupervisorOp& op, int64_t cycle) {
   if (row.memory == MemoryUse::Load) exchange_.require_no_exchange("a load");
   if (row.memory == MemoryUse::Store) exchange_.begin_computing("a store");
   row.execute(context_, op.instruction.operands);
-  for_each_register(op.writes, [&](int reg) {
-    register_ready_[reg] = cycle + tile_.target.supervisor_latency;
-  });
+  for_each_register(
+      op.writes, [&](int reg) { register_ready_[reg] = cycle + tile_.target.supervisor_latency; });
   follow_flow();
   ++retired_;
 }

@@ -4,10 +4,7 @@ namespace ipusim {
 
 TileState::TileState(const Target& target, int tile, std::span<std::byte> bytes,
                      const TileImage& image, std::span<const Blob> blobs)
-    : target(target),
-      tile(tile),
-      code(image, blobs),
-      memory(target, bytes, code.end()) {
+    : target(target), tile(tile), code(image, blobs), memory(target, bytes, code.end()) {
   workers.reserve(target.workers);
   for (int n = 0; n < target.workers; ++n) {
     workers.push_back({Context(memory, weights)});

@@ -31,11 +31,14 @@ bool has_effect(const DecodedInstruction& instruction) {
 }
 
 Op main_op(const DecodedInstruction& instruction) {
-  return {.run = instruction.row->execute, .operands = instruction.operands, .row = instruction.row};
+  return {
+      .run = instruction.row->execute, .operands = instruction.operands, .row = instruction.row};
 }
 
 Op aux_op(const DecodedInstruction& instruction, VectorLevel level) {
-  return {.run = fastest_semantics(instruction, level), .operands = instruction.operands, .row = instruction.row};
+  return {.run = fastest_semantics(instruction, level),
+          .operands = instruction.operands,
+          .row = instruction.row};
 }
 
 template <typename T>

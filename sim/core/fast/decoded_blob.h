@@ -48,9 +48,9 @@ struct Op {
   Semantics run = nullptr;
   OperandValues operands{};
   OpKind kind = OpKind::Plain;
-  uint32_t word = 0;      ///< where its issue starts in the blob
-  uint32_t target = 0;    ///< an index into the ops
-  Progress progress = 0;  ///< the cost of all the issues before its own in the blob
+  uint32_t word = 0;                 ///< where its issue starts in the blob
+  uint32_t target = 0;               ///< an index into the ops
+  Progress progress = 0;             ///< the cost of all the issues before its own in the blob
   const Instruction* row = nullptr;  ///< unless it is the engine's own
 };
 

@@ -101,9 +101,9 @@ bool emit_arithmetic(Emitter& e, std::string_view name, Format format) {
 }
 
 bool emit_comparison(Emitter& e, std::string_view name, Format format) {
-  static const std::map<std::string_view, uint8_t> predicates = {
-      {"cmpeq", 0x00}, {"cmpne", 0x04}, {"cmplt", 0x11},
-      {"cmple", 0x12}, {"cmpgt", 0x1E}, {"cmpge", 0x1D}};
+  static const std::map<std::string_view, uint8_t> predicates = {{"cmpeq", 0x00}, {"cmpne", 0x04},
+                                                                 {"cmplt", 0x11}, {"cmple", 0x12},
+                                                                 {"cmpgt", 0x1E}, {"cmpge", 0x1D}};
   const auto predicate = predicates.find(name);
   if (predicate == predicates.end()) return false;
   load_floats(e, xmm0, 1, format);

@@ -98,8 +98,10 @@ struct Transfer {
 
 const Transfer* find_transfer(std::string_view name) {
   static const std::map<std::string_view, Transfer> table = {
-      {"ldz8", {1}},  {"lds8", {1, true}}, {"ldz16", {2}}, {"lds16", {2, true}},
-      {"ld32", {4}},  {"st32", {4}},       {"ld64", {8}},  {"st64", {8}},
+      {"ldz8", {1}},   {"lds8", {1, true}},
+      {"ldz16", {2}},  {"lds16", {2, true}},
+      {"ld32", {4}},   {"st32", {4}},
+      {"ld64", {8}},   {"st64", {8}},
       {"ld128", {16}}, {"ldb16", {2, false, true}},
   };
   if (name.ends_with("step")) name.remove_suffix(4);

@@ -75,6 +75,10 @@ std::vector<ProgramCase> timing_cases() {
 
       {"sends", in_exchange("delay 4; send 3, 0x80000; sendoff 100; sync receive; exitz $m15"),
        "barrier @0, send 3 from 0x80000 @105, send 100 from 0x8000c @108, receive @208, end @209"},
+      {"a wide send takes a cycle for 8 bytes, and its continuation is wide too",
+       in_exchange("send64 3, 0x80000; sendoff 2; sync receive; exitz $m15"),
+       "barrier @0, send 3 wide from 0x80000 @100, send 2 wide from 0x80018 @103, receive @105, "
+       "end @106"},
       {"the receive side changes as an instruction ends",
        in_exchange(
            "delayxpic 0, 2; delaypic 9, 0x90000; delayxpic 3, NO_SOURCE; sync receive; exitz $m15"),

@@ -13,10 +13,11 @@ namespace {
 std::string describe(const ExchangeEvents& events) {
   std::string text;
   for (const SendEvent& send : events.sends) {
-    text += fmt::format("send {} from {:#x} @{}, ", send.words, send.address, send.cycle);
+    text += fmt::format("send {}{} from {:#x} @{}, ", send.words, send.is_wide ? " wide" : "",
+                        send.address, send.cycle);
   }
   for (const MuxEvent& mux : events.muxes) {
-    text += fmt::format("listen to {} @{}, ", mux.source, mux.cycle);
+    text += fmt::format("listen to {}{} @{}, ", mux.source, mux.is_wide ? " wide" : "", mux.cycle);
   }
   for (const PointerEvent& pointer : events.pointers) {
     text += fmt::format("point at {:#x} @{}, ", pointer.address, pointer.cycle);
