@@ -9,18 +9,18 @@
 namespace ipusim {
 namespace {
 
-/// The bytes on each link of the ring, in each direction.
+/// The bytes, or the packets, on each link of the ring, in each direction.
 class Ring {
  public:
   explicit Ring(int chips) : chips_(chips), up_(chips), down_(chips) {}
 
   /// Returns the number of hops. Words for the opposite chip go up.
-  int carry(int from, int to, int64_t bytes) {
+  int carry(int from, int to, int64_t amount) {
     const int hops_up = (to - from + chips_) % chips_;
     const bool goes_up = 2 * hops_up <= chips_;
     const int hops = goes_up ? hops_up : chips_ - hops_up;
     for (int hop = 0; hop < hops; ++hop) {
-      (goes_up ? up_[(from + hop) % chips_] : down_[(to + hop) % chips_]) += bytes;
+      (goes_up ? up_[(from + hop) % chips_] : down_[(to + hop) % chips_]) += amount;
     }
     return hops;
   }
@@ -38,6 +38,7 @@ class Ring {
 LinkTiming time_link_transfer(const Target& target, const LinkTransfer& transfer) {
   LinkTiming timing{.bytes_sent = std::vector<int64_t>(target.ipus)};
   Ring ring(target.ipus);
+  Ring packets(target.ipus);
   std::unordered_map<uint32_t, int64_t> sent;
   std::unordered_map<uint32_t, int64_t> received;
   int most_hops = 0;
@@ -48,13 +49,20 @@ LinkTiming time_link_transfer(const Target& target, const LinkTransfer& transfer
     const int from = target.ipu_of(copy.from_tile);
     timing.bytes_sent[from] += bytes;
     most_hops = std::max(most_hops, ring.carry(from, target.ipu_of(copy.to_tile), bytes));
+    packets.carry(from, target.ipu_of(copy.to_tile), 1);
     busiest_tile =
         std::max({busiest_tile, sent[copy.from_tile] += bytes, received[copy.to_tile] += bytes});
   }
   if (most_hops == 0) return timing;
 
-  const auto link_cycles = static_cast<int64_t>(std::ceil(
-      static_cast<double>(ring.busiest()) * target.clock_hz / target.link_bytes_per_second));
+  const auto cycles_at = [&](int64_t amount, double per_second) {
+    return static_cast<int64_t>(
+        std::ceil(static_cast<double>(amount) * target.clock_hz / per_second));
+  };
+  // The latency covers the first packet.
+  const int64_t link_cycles =
+      std::max(cycles_at(ring.busiest(), target.link_bytes_per_second),
+               cycles_at(packets.busiest() - 1, target.link_packets_per_second));
   const int64_t tile_cycles = ceil_div(busiest_tile, int64_t{target.exchange_bytes_per_cycle});
   timing.cycles = target.link_latency_cycles + int64_t{most_hops - 1} * target.link_hop_cycles +
                   std::max(link_cycles, tile_cycles);

@@ -48,6 +48,7 @@ const TargetField kFields[] = {
     {"link_latency_cycles", &Target::link_latency_cycles, 0, 1e9},
     {"link_hop_cycles", &Target::link_hop_cycles, 0, 1e9},
     {"link_bytes_per_second", &Target::link_bytes_per_second, 1e6, 1e15},
+    {"link_packets_per_second", &Target::link_packets_per_second, 1e6, 1e15},
 };
 
 Target mk1() {
@@ -77,7 +78,8 @@ Target mk1() {
           .global_sync_cycles = 600,
           .link_latency_cycles = 237,
           .link_hop_cycles = 256,
-          .link_bytes_per_second = 80e9};
+          .link_bytes_per_second = 80e9,
+          .link_packets_per_second = 458e6};
 }
 
 Target mk2_family(std::string name, double clock_hz, double host_bytes_per_second,

@@ -48,9 +48,10 @@ struct Target {
 
   // IPU-Links join the chips in a ring.
   int global_sync_cycles = 0;
-  int link_latency_cycles = 0;       ///< between neighbours
-  int link_hop_cycles = 0;           ///< for each further hop
-  double link_bytes_per_second = 0;  ///< each way, between two neighbours
+  int link_latency_cycles = 0;         ///< between neighbours
+  int link_hop_cycles = 0;             ///< for each further hop
+  double link_bytes_per_second = 0;    ///< each way, between two neighbours
+  double link_packets_per_second = 0;  ///< likewise; every copy is at least one
 
   uint32_t memory_end() const { return memory_base + tile_bytes; }
 

@@ -52,6 +52,13 @@ TEST_CASE("a tile is no faster over the links than in an exchange") {
   CHECK(cycles({{{4, 0, 0, 0, 100}, {28, 0, 0, 400, 50}}}) == 10'150);
 }
 
+TEST_CASE("short copies are limited by the rate of packets") {
+  Target target = round_numbers();
+  target.link_packets_per_second = 1e7;
+  CHECK(time_link_transfer(target, between({{0, 1}})).cycles == 10'300);
+  CHECK(time_link_transfer(target, between({{0, 2}, {1, 3}})).cycles == 11'700);
+}
+
 TEST_CASE("one word between neighbours takes Mk1's measured time") {
   const Target mk1 = with_ipus(load_target("mk1"), 4);
   const auto nanoseconds = [&](uint32_t chip) {
