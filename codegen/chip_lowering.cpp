@@ -55,6 +55,10 @@ bool ChipLowering::run_to_link(Layouts& sent, const std::function<void()>& on_no
 void ChipLowering::lower_node(const Node& node) {
   const auto is_empty = [&](ValueId value) { return element_count(graph_.type(value).shape) == 0; };
   if (!node.is_control() && std::ranges::all_of(node.outputs, is_empty)) return;
+  const auto is_f16 = [&](ValueId value) { return graph_.type(value).dtype == DType::F16; };
+  if (node.origin != Origin::kNone && std::ranges::any_of(node.inputs, is_f16)) {
+    program_.ops[node.origin].reads_f16 = true;
+  }
   const auto lower_primitive = [&]<typename Kind>(const Kind& primitive) {
     if constexpr (std::is_same_v<Kind, prim::Elementwise>) {
       elementwise_.lower(node);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/arithmetic.h"
+#include "isa/floorplan.h"
 
 namespace ipusim {
 namespace {
@@ -32,14 +32,11 @@ Topology::Topology(const Target& target)
     : columns_(target.exchange_columns),
       row_cycles_(target.row_cycles),
       lead_(target.multiplexer_lead) {
-  const int rows = static_cast<int>(ceil_div(target.tiles, kTilesPerSupertile * columns_));
-  const int column_tiles = kTilesPerSupertile * rows;
+  const int rows = supertile_rows(target);
   places_.reserve(target.tiles);
   for (int tile = 0; tile < target.tiles; ++tile) {
-    // Pairs of tiles climb their column and come back down it.
-    const int pair = tile % column_tiles / 2;
-    places_.push_back({static_cast<uint16_t>(tile / column_tiles),
-                       static_cast<uint16_t>(std::min(pair, 2 * rows - 1 - pair))});
+    const auto [column, row] = place_of_tile(target, tile);
+    places_.push_back({static_cast<uint16_t>(column), static_cast<uint16_t>(row)});
   }
   for (int from = 0; from < columns_; ++from) {
     for (int to = 0; to < columns_; ++to) {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "isa/memory_plan.h"
 #include "isa/target.h"
 #include "support/strided.h"
 #include "support/tensor.h"
@@ -55,6 +56,12 @@ struct HostBlock {
   uint32_t address = 0;
   int64_t first_element = 0;
   std::vector<CopyLoop> loops;
+
+  int64_t elements() const {
+    int64_t count = 1;
+    for (const CopyLoop& loop : loops) count *= loop.count;
+    return count;
+  }
 
   bool operator==(const HostBlock&) const = default;
 };
@@ -118,6 +125,7 @@ struct OpLabel {
   std::string name;
   std::string type;
   std::string plan;  ///< how the compiler mapped it, for people
+  bool reads_f16 = false;
 
   bool operator==(const OpLabel&) const = default;
 };
@@ -127,6 +135,13 @@ enum class StepKind : uint8_t { Compute = 0, Exchange = 1, Host = 2 };
 constexpr std::string_view to_string(StepKind kind) {
   return kind == StepKind::Compute ? "compute" : kind == StepKind::Exchange ? "exchange" : "host";
 }
+
+struct CodeletUse {
+  std::string name;
+  int64_t vertices = 0;
+
+  bool operator==(const CodeletUse&) const = default;
+};
 
 /// A compute set, an exchange or a host transfer. Only tiles that take part have its mark, and
 /// the mark of an exchange or host step is at its `sync`. A link transfer is an exchange whose
@@ -138,6 +153,8 @@ struct StepLabel {
   StepKind kind = StepKind::Compute;
   int32_t op = kNoOp;
   int64_t flops = 0;  ///< useful work each time that a chip runs it
+  int64_t bytes = 0;  ///< that tiles receive from the fabric, or that cross the host link
+  std::vector<CodeletUse> codelets;
 
   bool operator==(const StepLabel&) const = default;
 };
@@ -153,6 +170,7 @@ struct Executable {
   std::vector<HostMapping> variables;  ///< keep their values between runs
   std::vector<OpLabel> ops;
   std::vector<StepLabel> steps;
+  std::vector<MemoryPlan> memory_plans;  ///< one for each chip of a replica; assembly has none
 
   bool operator==(const Executable&) const = default;
 };

@@ -67,13 +67,23 @@ void visit_fields(Record& r, Visit visit) {
   } else if constexpr (std::same_as<T, EntryPoint>) {
     visit(r.name, r.streams);
   } else if constexpr (std::same_as<T, OpLabel>) {
-    visit(r.name, r.type, r.plan);
+    visit(r.name, r.type, r.plan, r.reads_f16);
+  } else if constexpr (std::same_as<T, CodeletUse>) {
+    visit(r.name, r.vertices);
   } else if constexpr (std::same_as<T, StepLabel>) {
-    visit(r.name, r.kind, r.op, r.flops);
+    visit(r.name, r.kind, r.op, r.flops, r.bytes, r.codelets);
+  } else if constexpr (std::same_as<T, LiveBytes>) {
+    visit(r.name, r.bytes, r.first_step, r.last_step);
+  } else if constexpr (std::same_as<T, TileMemoryUse>) {
+    visit(r.variable_bytes, r.gap_bytes, r.code_bytes, r.state_bytes, r.peak_step, r.largest);
+  } else if constexpr (std::same_as<T, StepMemoryUse>) {
+    visit(r.name, r.chip_bytes, r.most_tile_bytes);
+  } else if constexpr (std::same_as<T, MemoryPlan>) {
+    visit(r.names, r.steps, r.tiles, r.fullest_tile, r.fullest_tile_variables);
   } else {
     static_assert(std::same_as<T, Executable>);
     visit(r.target, r.blobs, r.tiles, r.entry_points, r.streams, r.host_transfers, r.link_transfers,
-          r.variables, r.ops, r.steps);
+          r.variables, r.ops, r.steps, r.memory_plans);
   }
 }
 

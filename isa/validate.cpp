@@ -239,6 +239,25 @@ void check_step(const Executable& executable, const StepLabel& step) {
   if (step.kind > StepKind::Host) fail("its kind is unknown");
   if (step.op != StepLabel::kNoOp) check_index(step.op, executable.ops.size(), "op");
   if (step.flops < 0) fail("it has {} flops", step.flops);
+  if (step.bytes < 0) fail("it moves {} bytes", step.bytes);
+}
+
+void check_memory_plan(const Target& target, const MemoryPlan& plan) {
+  if (std::ssize(plan.tiles) != target.tiles) {
+    fail("it has {} tiles, but a chip has {}", plan.tiles.size(), target.tiles);
+  }
+  check_index(plan.fullest_tile, plan.tiles.size(), "tile");
+  const auto check_variables = [&](const std::vector<LiveBytes>& variables) {
+    for (const LiveBytes& live : variables) {
+      check_index(live.name, plan.names.size(), "name");
+      check_index(std::max(live.first_step, live.last_step), plan.steps.size(), "step");
+    }
+  };
+  check_variables(plan.fullest_tile_variables);
+  for (const TileMemoryUse& tile : plan.tiles) {
+    check_index(tile.peak_step, plan.steps.size(), "step");
+    check_variables(tile.largest);
+  }
 }
 
 }  // namespace
@@ -257,6 +276,9 @@ void validate(const Executable& executable) {
   for (const StepLabel& step : executable.steps) {
     within([&] { return fmt::format("step '{}'", step.name); },
            [&] { check_step(executable, step); });
+  }
+  for (const MemoryPlan& plan : executable.memory_plans) {
+    within([] { return "a memory plan"; }, [&] { check_memory_plan(executable.target, plan); });
   }
 }
 

@@ -13,9 +13,7 @@ namespace {
 int64_t bytes_on_tiles(MachineMemory::Blocks blocks, DType dtype) {
   int64_t total = 0;
   for (const HostBlock* block : blocks) {
-    int64_t bytes = device_size_of(dtype);
-    for (const CopyLoop& loop : block->loops) bytes *= loop.count;
-    total += bytes;
+    total += block->elements() * device_size_of(dtype);
   }
   return total;
 }

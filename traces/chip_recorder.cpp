@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "traces/tile_set.h"
+#include "traces/timeline_recorder.h"
 
 namespace ipusim {
 namespace {
@@ -40,6 +41,7 @@ class ChipRecorder::Totals {
       : executable_(executable),
         steps_(executable.steps.size() + kUnmarked.size()),
         announced_(executable.target.tiles),
+        timeline_(executable.target),
         slicing_path_(keep_slices),
         slicing_tiles_(keep_slices) {
     run_.tiles.resize(executable.target.tiles);
@@ -62,6 +64,13 @@ class ChipRecorder::Totals {
     limit_slices(logs);
 
     const size_t critical = last - logs.begin();
+    timeline_.begin({.start = start_,
+                     .host_end = host_end_.value_or(start_) - start_,
+                     .arrival = arrival - start_,
+                     .last_chip = all_arrived - start_,
+                     .release = release - start_,
+                     .critical_tile = static_cast<int>(critical)},
+                    last->folded_);
     open_barrier(critical);
     for (size_t tile = 0; tile < logs.size(); ++tile) {
       if (logs[tile].arrival_ == TileLog::kNever) continue;
@@ -96,6 +105,7 @@ class ChipRecorder::Totals {
   }
 
   ChipRun finish() {
+    run_.chip.timeline = timeline_.finish();
     list_steps();
     count_op_tiles();
     return std::move(run_);
@@ -153,6 +163,7 @@ class ChipRecorder::Totals {
     const int64_t arrival = std::max(log.arrival_, compute_start);
     add_compute(place, log, compute_start, arrival);
     keep_on_tile(place.tile, {arrival, end - arrival});
+    timeline_.add_tile(place.tile, compute_start, arrival);
 
     for (const uint32_t step : ran_on_tile_) {
       StepTotal& total = steps_[step];
@@ -219,12 +230,14 @@ class ChipRecorder::Totals {
     total.tiles.insert(place.tile);
     total.tile_passes += work.passes;
     total.tile_cycles += work.cycles;
+    total.record.all_tile_cycles += work.cycles;
     ran_on_tile_.push_back(work.step);
 
     const Slice slice{work.start, work.cycles, static_cast<int32_t>(work.step)};
     TileRecord& tile = run_.tiles[place.tile];
     const bool is_compute = label(work.step).kind == StepKind::Compute;
     (is_compute ? tile.compute_cycles : tile.exchange_cycles) += work.cycles;
+    timeline_.add_work(is_compute, work.cycles);
     keep_on_tile(place.tile, slice);
     if (place.critical) {
       tile.critical_cycles += work.cycles;
@@ -253,6 +266,7 @@ class ChipRecorder::Totals {
         break;
     }
     keep_on_path(slice);
+    timeline_.add_to_path(slice);
   }
 
   StepTotal& touch(uint32_t step, int64_t cycle) {
@@ -313,6 +327,7 @@ class ChipRecorder::Totals {
       }
     };
     renumber(run_.chip.path);
+    renumber(run_.chip.timeline.path);
     for (TileRecord& tile : run_.tiles) renumber(tile.slices);
   }
 
@@ -328,6 +343,7 @@ class ChipRecorder::Totals {
   ChipRun run_;
   std::vector<StepTotal> steps_;
   std::vector<std::optional<uint32_t>> announced_;  ///< by each tile, for after the barrier
+  TimelineRecorder timeline_;
   std::vector<uint32_t> ran_;
   bool slicing_path_;
   bool slicing_tiles_;

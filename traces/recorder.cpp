@@ -121,6 +121,7 @@ void Recorder::list_steps(std::vector<ChipRun>& runs) {
   }
   for (size_t chip = 0; chip < runs.size(); ++chip) {
     renumber(runs[chip].chip.path, positions[chip]);
+    renumber(runs[chip].chip.timeline.path, positions[chip]);
     for (TileRecord& tile : runs[chip].tiles) renumber(tile.slices, positions[chip]);
   }
 }

@@ -39,7 +39,8 @@ struct StepRecord {
   int64_t longest_tile_cycles = 0;  ///< its slowest tile's, on the critical path or off it
   int tiles = 0;
   int ipu = 0;
-  int64_t link_bytes = 0;  ///< that the chip sent
+  int64_t link_bytes = 0;       ///< that the chip sent
+  int64_t all_tile_cycles = 0;  ///< summed over its tiles
 
   bool operator==(const StepRecord&) const = default;
 };
@@ -75,10 +76,44 @@ struct TileRecord {
   bool operator==(const TileRecord&) const = default;
 };
 
+/// One chip, from a barrier's release to the next. Its cycles count from `start`.
+struct TimelineSuperstep {
+  /// The last tile to arrive, of a few neighbours. It is all zeros if none of them ran.
+  struct Row {
+    int64_t exchange_end = 0;
+    int64_t arrival = 0;
+
+    bool operator==(const Row&) const = default;
+  };
+
+  int64_t start = 0;
+  int64_t host_end = 0;
+  int64_t arrival = 0;    ///< of the critical tile
+  int64_t last_chip = 0;  ///< when the wait for other chips ended
+  int64_t release = 0;
+  int critical_tile = 0;       ///< within the chip
+  int64_t compute_cycles = 0;  ///< summed over all tiles
+  int64_t exchange_cycles = 0;
+  std::vector<Row> rows;
+
+  bool operator==(const TimelineSuperstep&) const = default;
+};
+
+/// A chip's first supersteps. It is small enough to keep for every run.
+struct Timeline {
+  int tiles_per_row = 1;
+  std::vector<TimelineSuperstep> supersteps;
+  std::vector<Slice> path;  ///< the steps of the critical tiles
+  bool is_whole = true;
+
+  bool operator==(const Timeline&) const = default;
+};
+
 struct ChipRecord {
   CycleCounts cycles;      ///< its own path, without its waits for other chips
   int64_t link_bytes = 0;  ///< sent
   std::vector<Slice> path;
+  Timeline timeline;
 
   bool operator==(const ChipRecord&) const = default;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "support/error.h"
+#include "codegen/link/memory_use.h"
 #include "support/text.h"
 
 namespace ipusim {
@@ -74,13 +74,14 @@ void require_fit(const Program& program, const Allocation& allocation,
   }
   if (full_tiles == 0) return;
   const TileAllocation& tile = allocation.tiles[worst.tile];
-  fail<OutOfMemoryError>(
+  const std::string message = fmt::format(
       "the model does not fit: tile {} needs {} bytes{} at step '{}', but {} are available ({} of "
       "{} tiles are too full){}\nhint: try more tiles, a smaller batch, f16, or a lower "
       "availableMemoryProportion",
       worst.tile, with_commas(worst.needed), worst.memory, program.steps[tile.peak_step].name,
       with_commas(worst.available), full_tiles, target.tiles,
       list_contents(program, allocation, tile, overheads[worst.tile]));
+  throw PlanDoesNotFit(message, {describe_memory(program, allocation, overheads, worst.tile)});
 }
 
 }  // namespace ipusim

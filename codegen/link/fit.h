@@ -13,7 +13,7 @@ struct TileOverhead {
   int64_t state_bytes = 0;
 };
 
-/// Throws OutOfMemoryError about the fullest tile, unless all fit.
+/// Throws PlanDoesNotFit about the fullest tile, unless all fit.
 void require_fit(const Program& program, const Allocation& allocation,
                  const std::vector<TileOverhead>& overheads);
 

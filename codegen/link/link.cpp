@@ -6,6 +6,8 @@
 
 #include "codegen/link/allocation.h"
 #include "codegen/link/fit.h"
+#include "codegen/link/memory_use.h"
+#include "codegen/link/step_label.h"
 #include "codegen/link/tile_code.h"
 #include "support/thread_pool.h"
 
@@ -39,6 +41,7 @@ class Linker {
     const std::vector<TileCode> code = write_code();
     require_fit(program_, allocation_, overheads_);
     for (size_t tile = 0; tile < code.size(); ++tile) add_image(tile, code[tile]);
+    executable_.memory_plans.push_back(describe_memory(program_, allocation_, overheads_));
     return {std::move(executable_), std::move(links_)};
   }
 
@@ -94,7 +97,7 @@ class Linker {
         continue;
       }
       steps_[i].label = static_cast<uint32_t>(executable_.steps.size());
-      executable_.steps.push_back({step.name, kind, step.op, step.flops});
+      executable_.steps.push_back(label_step(program_, step, kind));
     }
   }
 

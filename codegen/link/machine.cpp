@@ -35,9 +35,11 @@ class MachineLinker {
         add_ports(chip, linked.executable);
         add_code(chip, linked.executable);
         links.push_back(std::move(linked.links));
-      } catch (const OutOfMemoryError& error) {
+      } catch (const PlanDoesNotFit& error) {
         if (machine_.target.ipus == 1) throw;
-        fail<OutOfMemoryError>("on IPU {}, {}", chip, error.what());
+        result_.memory_plans.push_back(error.plans()[0]);
+        throw PlanDoesNotFit(fmt::format("on IPU {}, {}", chip, error.what()),
+                             std::move(result_.memory_plans));
       }
     }
     for (size_t link = 0; link < links[0].size(); ++link) add_link(links, link);
@@ -93,6 +95,7 @@ class MachineLinker {
   void add_code(uint32_t chip, Executable& part) {
     for (size_t op = 0; op < part.ops.size(); ++op) {
       if (result_.ops[op].plan.empty()) result_.ops[op].plan = part.ops[op].plan;
+      result_.ops[op].reads_f16 |= part.ops[op].reads_f16;
     }
     for (uint32_t tile = 0; tile < tiles_; ++tile) {
       TileImage& image = part.tiles[tile];
@@ -105,6 +108,7 @@ class MachineLinker {
     }
     std::ranges::move(part.blobs, std::back_inserter(result_.blobs));
     std::ranges::move(part.steps, std::back_inserter(result_.steps));
+    result_.memory_plans.push_back(std::move(part.memory_plans[0]));
   }
 
   void add_link(const std::vector<std::vector<LinkEnds>>& links, size_t link) {

@@ -23,8 +23,11 @@ Executable sample(const Target& target = with_ipus(with_tiles(load_target("mk2")
       .host_transfers = {{{0}}},
       .link_transfers = {{{{0, 0x80000, 1, 0x80010, 3}}}},
       .variables = {weights},
-      .ops = {{"node", "Conv", "a plan"}},
-      .steps = {{"sum", StepKind::Compute, 0, int64_t{1} << 40}, {"write", StepKind::Host}}};
+      .ops = {{"node", "Conv", "a plan", true}},
+      .steps = {{"sum", StepKind::Compute, 0, int64_t{1} << 40, 0, {{"add", 3}}},
+                {"write", StepKind::Host, StepLabel::kNoOp, 0, 48}},
+      .memory_plans = {
+          {{"x"}, {{"sum", 48, 48}}, {{48, 8, 200, 52, 0, {{0, 48, 0, 0}}}}, 0, {{0, 48, 0, 0}}}}};
 }
 
 TEST_CASE("an executable survives saving") {
@@ -79,6 +82,8 @@ TEST_CASE("validation names what is out of range") {
       {[&] { program.link_transfers[0].copies.push_back({0, 0x80000, 1, 0x80018, 1}); },
        "writes 0x80018 on tile 1"},
       {[&] { program.steps[0].op = 1; }, "step 'sum': it refers to op 1"},
+      {[&] { program.memory_plans[0].fullest_tile = 1; }, "memory plan: it refers to tile 1"},
+      {[&] { program.memory_plans[0].names.clear(); }, "memory plan: it refers to name 0"},
   };
   const size_t index = GENERATE_COPY(range<size_t>(0, cases.size()));
   cases[index].first();
