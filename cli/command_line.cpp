@@ -87,12 +87,6 @@ class Flags {
     });
   }
 
-  void unsupported(const std::string& flag) {
-    value(flag, "", "", [flag](const std::string&) {
-      fail("{} is not supported by this version of ipusim", flag);
-    })->group("");
-  }
-
  private:
   CLI::App& command_;
 };
@@ -151,7 +145,6 @@ void add_result_flags(Flags& flags, RunFlags& run) {
               run.trace_instructions, 0)
       ->type_name("TILE")
       ->needs(trace);
-  flags.unsupported("--report");
 }
 
 void add_simulator_flags(Flags& flags, RunFlags& run) {
@@ -174,6 +167,8 @@ void add_commands(CLI::App& app, Arguments& arguments, ExitStatus& status) {
   add_compile_flags(run, arguments.compile);
   add_input_flags(run, arguments.inputs);
   add_result_flags(run, arguments.run);
+  run.text("--report", "FILE", "Write the HTML report, even if the model does not fit",
+           arguments.report);
   add_simulator_flags(run, arguments.run);
   run.command().callback([&] { status = run_command(arguments); });
 
@@ -183,6 +178,8 @@ void add_commands(CLI::App& app, Arguments& arguments, ExitStatus& status) {
   add_compile_flags(compile, arguments.compile);
   add_input_flag(compile, arguments.inputs,
                  "An input whose shape, or shape-fixing value, to compile for");
+  compile.text("--report", "FILE", "Write an HTML report of memory, even if the model does not fit",
+               arguments.report);
   compile.command().callback([&] { compile_command(arguments); });
 
   Flags assemble(app, "asm", "Assemble a program");
@@ -195,6 +192,17 @@ void add_commands(CLI::App& app, Arguments& arguments, ExitStatus& status) {
   disassemble.text("program", "FILE", "PROGRAM.ipux", arguments.source)->required();
   disassemble.number("--tile", "List all that one tile holds", arguments.tile, 0);
   disassemble.command().callback([&] { disasm_command(arguments); });
+
+  Flags report(app, "report", "Turn a profile into an HTML report");
+  report.text("profile", "FILE", "PROFILE.json", arguments.source)->required();
+  report.text("-o,--output", "FILE", "REPORT.html (default: the profile's path with .html)",
+              arguments.report);
+  report.command().callback([&] { report_command(arguments); });
+
+  Flags diff(app, "diff", "Show what changed between two profiles, op by op");
+  diff.text("before", "FILE", "A.json", arguments.source)->required();
+  diff.text("after", "FILE", "B.json", arguments.other)->required();
+  diff.command().callback([&] { diff_command(arguments); });
 
   Flags targets(app, "targets", "List the preset targets, or print one as JSON");
   targets.text("name", "NAME|FILE.json", "A preset or a target file", arguments.source);

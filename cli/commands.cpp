@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "cli/model.h"
 #include "cli/tensor_files.h"
 #include "cli/terminal.h"
@@ -10,6 +12,9 @@
 #include "isa/disassembler.h"
 #include "support/files.h"
 #include "support/text.h"
+#include "traces/diff.h"
+#include "traces/profile_reader.h"
+#include "traces/report.h"
 #include "traces/summary.h"
 
 namespace ipusim::cli {
@@ -29,12 +34,16 @@ void save_program(const Executable& program, const std::string& path) {
 }  // namespace
 
 void compile_command(const Arguments& arguments) {
-  check_output_files(arguments.source, {&arguments.destination, 1});
+  std::vector<std::string> paths{arguments.destination};
+  if (arguments.report) paths.push_back(*arguments.report);
+  check_output_files(arguments.source, paths);
   const Target target = chosen_target(arguments.compile);
   const onnx::Model model = parse_model(read_file(arguments.source), arguments.source);
   NamedTensors inputs = read_inputs(arguments.inputs, declared_inputs(model));
   const Graph graph = import_for_inputs(model, arguments.compile, inputs);
-  save_program(compile_showing_progress(graph, target), arguments.destination);
+  const Executable program = compile_showing_progress(graph, target, arguments.report);
+  save_program(program, arguments.destination);
+  if (arguments.report) save_report(*arguments.report, memory_report_html(program));
 }
 
 void asm_command(const Arguments& arguments) {
@@ -59,6 +68,19 @@ void targets_command(const Arguments& arguments) {
     print_result(fmt::format("{:<6}{} tiles of {} KiB at {:g} GHz\n", name, target.tiles,
                              target.tile_bytes / 1024, target.clock_hz / 1e9));
   }
+}
+
+void report_command(const Arguments& arguments) {
+  const std::string profile = read_profile(arguments.source);
+  const std::string path = arguments.report.value_or(
+      std::filesystem::path(arguments.source).replace_extension(".html").string());
+  check_output_files(arguments.source, {&path, 1});
+  save_report(path, report_html(profile));
+}
+
+void diff_command(const Arguments& arguments) {
+  const std::string before = read_profile(arguments.source);
+  print_result(diff_profiles(before, read_profile(arguments.other)));
 }
 
 }  // namespace ipusim::cli

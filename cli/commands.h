@@ -51,6 +51,8 @@ struct RunFlags {
 struct Arguments {
   std::string source;       ///< the model, program, assembly or target that the command is about
   std::string destination;  ///< -o
+  std::string other;        ///< the second profile of `diff`
+  std::optional<std::string> report;
   CompileFlags compile;
   InputFlags inputs;
   RunFlags run;
@@ -62,5 +64,7 @@ void compile_command(const Arguments& arguments);
 void asm_command(const Arguments& arguments);
 void disasm_command(const Arguments& arguments);
 void targets_command(const Arguments& arguments);
+void report_command(const Arguments& arguments);
+void diff_command(const Arguments& arguments);
 
 }  // namespace ipusim::cli

@@ -4,7 +4,10 @@
 #include "cli/terminal.h"
 #include "codegen/compile.h"
 #include "support/error.h"
+#include "support/files.h"
 #include "support/log.h"
+#include "traces/engine_options.h"
+#include "traces/report.h"
 
 namespace ipusim::cli {
 
@@ -53,11 +56,25 @@ Graph import_for_inputs(const onnx::Model& model, const CompileFlags& flags, Nam
   return onnx::import_model(model, options);
 }
 
-Executable compile_showing_progress(const Graph& graph, const Target& target) {
-  ProgressLine progress;
-  return compile(graph, target, [&](std::string_view stage, double done) {
-    progress.show(fmt::format("compiling: {:3.0f}% {}", 100 * done, stage));
-  });
+Executable compile_showing_progress(const Graph& graph, const Target& target,
+                                    const std::optional<std::string>& report) {
+  try {
+    ProgressLine progress;
+    return compile(graph, target, [&](std::string_view stage, double done) {
+      progress.show(fmt::format("compiling: {:3.0f}% {}", 100 * done, stage));
+    });
+  } catch (const OutOfMemoryError& error) {
+    if (report) save_report(*report, out_of_memory_report_html(target, error));
+    const Uninterrupted uninterrupted;
+    write_auto_report({}, target, error);
+    throw;
+  }
+}
+
+void save_report(const std::string& path, std::string_view page) {
+  const Uninterrupted uninterrupted;
+  write_text_file(path, page);
+  print_result(fmt::format("Report: {}\n", path));
 }
 
 }  // namespace ipusim::cli

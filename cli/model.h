@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +23,10 @@ std::vector<DeclaredInput> declared_inputs(const onnx::Model& model);
 /// Imports for the shapes of `inputs`. Those whose values fix shapes move into the graph.
 Graph import_for_inputs(const onnx::Model& model, const CompileFlags& flags, NamedTensors& inputs);
 
-Executable compile_showing_progress(const Graph& graph, const Target& target);
+/// If the graph does not fit, it writes the reports that are asked for before it throws.
+Executable compile_showing_progress(const Graph& graph, const Target& target,
+                                    const std::optional<std::string>& report);
+
+void save_report(const std::string& path, std::string_view page);
 
 }  // namespace ipusim::cli

@@ -15,6 +15,7 @@
 #include "support/text.h"
 #include "traces/engine_options.h"
 #include "traces/profile.h"
+#include "traces/report.h"
 #include "traces/summary.h"
 #include "traces/trace.h"
 
@@ -49,6 +50,7 @@ Destinations plan_destinations(const Arguments& arguments, std::vector<std::stri
   std::vector<std::string> paths = plan.output_paths;
   if (flags.profile) paths.push_back(*flags.profile);
   if (flags.trace) paths.push_back(*flags.trace);
+  if (arguments.report) paths.push_back(*arguments.report);
   check_output_files(arguments.source, paths);
   plan.auto_report = read_engine_options();
 
@@ -120,7 +122,8 @@ Job prepare_model(const Arguments& arguments, std::vector<std::byte> file) {
   std::vector<std::string> outputs;
   for (const Port& port : graph.outputs) outputs.push_back(port.name);
   job.destinations = plan_destinations(arguments, std::move(outputs), target);
-  job.program = std::make_shared<const Executable>(compile_showing_progress(graph, target));
+  job.program =
+      std::make_shared<const Executable>(compile_showing_progress(graph, target, arguments.report));
   return job;
 }
 
@@ -193,6 +196,9 @@ ExitStatus run_command(const Arguments& arguments) {
   print_result(run_summary(*job.program, result.record));
   if (arguments.run.profile) print_result(fmt::format("Profile: {}\n", *arguments.run.profile));
   if (arguments.run.trace) print_result(fmt::format("Trace: {}\n", *arguments.run.trace));
+  if (arguments.report) {
+    save_report(*arguments.report, report_html(profile_json(*job.program, result.record)));
+  }
   return report_outputs(job.destinations, result.outputs, arguments.run.tolerance);
 }
 

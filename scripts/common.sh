@@ -6,6 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_packages=(g++ cmake ninja-build ccache pkg-config libsystemc-dev libboost-dev libfmt-dev
   libspdlog-dev nlohmann-json3-dev libcli11-dev libprotozero-dev libxbyak-dev catch2 libmpfr-dev)
 python_packages=(python3-venv python3-dev)
+test_packages=(chromium fonts-dejavu-core)
 lint_packages=(clang-format-22 clang-tidy-22)
 
 say() { echo "ipusim: $*" >&2; }
@@ -74,7 +75,7 @@ link_packages() {
 
 # set_up [TARGET...]: the packages and .venv, then the build.
 set_up() {
-  install_packages "${build_packages[@]}" "${python_packages[@]}"
+  install_packages "${build_packages[@]}" "${python_packages[@]}" "${test_packages[@]}"
   install_python_group test
   build "$@"
   link_packages

@@ -10,12 +10,14 @@
 #include "support/log.h"
 #include "support/text.h"
 #include "traces/profile.h"
+#include "traces/report.h"
 #include "traces/trace.h"
 
 namespace ipusim {
 namespace {
 
 constexpr const char* kVariable = "POPLAR_ENGINE_OPTIONS";
+constexpr const char* kReportFile = "/report.html";
 
 /// The starts of names that only steer Poplar's own profiler and debugger.
 constexpr std::array<std::string_view, 11> kIgnored{"autoReport.executionProfileProgramRunCount",
@@ -91,10 +93,23 @@ AutoReport read_engine_options(const EngineOptions& given) {
 void write_auto_report(const AutoReport& report, const Executable& executable,
                        const RunRecord& record) {
   if (report.profile) {
-    write_text_file(report.directory + "/profile.json", profile_json(executable, record));
+    const std::string profile = profile_json(executable, record);
+    write_text_file(report.directory + "/profile.json", profile);
+    write_text_file(report.directory + kReportFile, report_html(profile));
   }
   if (report.trace) {
     write_text_file(report.directory + "/trace.json", trace_json(executable, record));
+  }
+}
+
+void write_auto_report(const EngineOptions& given, const Target& target,
+                       const OutOfMemoryError& error) {
+  try {
+    const AutoReport report = read_engine_options(given);
+    if (!report.profile) return;
+    write_text_file(report.directory + kReportFile, out_of_memory_report_html(target, error));
+  } catch (const Error& second) {
+    fail<OutOfMemoryError>("{}\nThere is no report: {}", error.what(), second.what());
   }
 }
 

@@ -14,8 +14,8 @@ using EngineOptions = std::map<std::string, std::string>;
 /// The files that the `autoReport` options ask for after each run.
 struct AutoReport {
   std::string directory = ".";
-  bool profile = false;
-  bool trace = false;  ///< the run must keep its slices
+  bool profile = false;  ///< and the HTML report
+  bool trace = false;    ///< the run must keep its slices
 };
 
 /// Reads `given`, and over them POPLAR_ENGINE_OPTIONS as it is now. Throws Error for an option
@@ -24,5 +24,10 @@ AutoReport read_engine_options(const EngineOptions& given = {});
 
 void write_auto_report(const AutoReport& report, const Executable& executable,
                        const RunRecord& record);
+
+/// Writes report.html, if `given` or the variable asks for reports. A failure to do so joins the
+/// message of a new OutOfMemoryError, so that it does not hide the first.
+void write_auto_report(const EngineOptions& given, const Target& target,
+                       const OutOfMemoryError& error);
 
 }  // namespace ipusim

@@ -6,6 +6,7 @@
 #include "python/binding/import_options.h"
 #include "support/files.h"
 #include "support/log.h"
+#include "traces/engine_options.h"
 
 namespace ipusim::python {
 namespace {
@@ -72,15 +73,21 @@ nb::dict infer_types(const onnx::Model& model, nb::handle given) {
 }
 
 SharedExecutable compile_model(const onnx::Model& model, const Target& target, nb::handle given,
-                               nb::handle stochastic_rounding) {
+                               nb::handle stochastic_rounding,
+                               const EngineOptions& engine_options) {
   const CompileOptions settings{.stochastic_rounding = read<bool>(
                                     stochastic_rounding, "stochastic_rounding", "True or False")};
   const onnx::ImportOptions options = read_import_options(given, model);
   configure_logging();
   return {without_gil([&] {
     const auto progress = [](std::string_view, double) { check_for_interrupt(); };
-    return std::make_shared<const Executable>(
-        compile(onnx::import_model(model, options), target, progress, settings));
+    try {
+      return std::make_shared<const Executable>(
+          compile(onnx::import_model(model, options), target, progress, settings));
+    } catch (const OutOfMemoryError& error) {
+      write_auto_report(engine_options, target, error);
+      throw;
+    }
   })};
 }
 

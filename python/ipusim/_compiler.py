@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from numpy.typing import ArrayLike
 
 from ipusim._model import ModelLike, import_options, parse
-from ipusim._options import Options
+from ipusim._options import Options, as_text
 from ipusim._program import Program
 from ipusim._step import Step
 from ipusim._target import TargetLike, native_target
@@ -26,6 +26,7 @@ def compile(
     anchors_only: bool = False,
     step: Step | None = None,
     stochastic_rounding: bool = False,
+    engine_options: Options | None = None,
 ) -> Program:
     """Compiles an ONNX model: a path, bytes or an `onnx.ModelProto`.
 
@@ -43,9 +44,12 @@ def compile(
         anchors_only: return the anchors alone.
         step: batches, variables and training.
         stochastic_rounding: narrow f32 to f16 at random, in proportion to the distances.
+        engine_options: as for a Device. With "autoReport.all", a model that does not fit still
+            leaves a report of its memory.
     """
     machine = native_target(target, tiles, ipus)
     settings = import_options(
         dims, input_shapes, constants, options, step, anchors, anchors_only, precision
     )
-    return Program(parse(model).compile(machine, settings, stochastic_rounding))
+    reports = as_text(engine_options, "engine_options")
+    return Program(parse(model).compile(machine, settings, stochastic_rounding, reports))

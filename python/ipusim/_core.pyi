@@ -16,7 +16,11 @@ class Model:
     def read_inputs(self, files: list[bytes], folder: bytes | None) -> dict[str, RawTensor]: ...
     def infer_types(self, options: ImportOptions) -> dict[str, RawType]: ...
     def compile(
-        self, target: Target, options: ImportOptions, stochastic_rounding: bool
+        self,
+        target: Target,
+        options: ImportOptions,
+        stochastic_rounding: bool,
+        engine_options: dict[str, str],
     ) -> Executable: ...
 
 class Executable:

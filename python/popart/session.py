@@ -116,6 +116,7 @@ class Session:
                 anchors=anchors,
                 step=self._step(),
                 stochastic_rounding=bool(self._options.enableStochasticRounding),
+                engine_options=self._options.engineOptions,
             )
             device = ipusim.Device(program, engine_options=self._options.engineOptions)
             self._weights.adopt_optimizer_state(device)

@@ -59,6 +59,7 @@ def compile_program(
             anchors=list(dict.fromkeys(anchor.long_name for anchor in anchors)),
             step=step,
             stochastic_rounding=options.Precision.stochastic_rounding,
+            engine_options=engine_options(options),
         )
 
 

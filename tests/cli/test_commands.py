@@ -109,7 +109,6 @@ def test_a_fault_names_its_place_and_writes_nothing(assemble):
 @pytest.mark.parametrize(
     "flags",
     [
-        "--report r.html",
         "--precision fp16",
         "--ipus 2",
         "--frobnicate",
@@ -140,6 +139,7 @@ def test_bad_flag_is_refused_by_name(assemble, flags):
         ("--output-dir program.s", "directory"),
         ("--profile a.json --trace ./a.json", "both"),
         ("--profile program.ipux", "overwrite"),
+        ("--report program.ipux", "overwrite"),
     ],
 )
 def test_output_paths_are_checked_before_the_run(assemble, flags, cause):
