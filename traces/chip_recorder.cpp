@@ -319,6 +319,7 @@ class ChipRecorder::Totals {
       position[step] = static_cast<int32_t>(run_.steps.size());
       StepRecord& listed = run_.steps.emplace_back(steps_[step].record);
       listed.label = label(step);
+      listed.index = step;
       listed.tiles = steps_[step].tiles.size();
     }
     const auto renumber = [&](std::vector<Slice>& track) {

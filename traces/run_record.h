@@ -32,6 +32,7 @@ struct CycleCounts {
 /// All the runs of one step on one chip.
 struct StepRecord {
   StepLabel label;
+  uint32_t index = 0;               ///< in Executable::steps, or past their end if unmarked
   int64_t count = 0;                ///< how often it ran
   int64_t start = 0;                ///< when the first tile first began it
   int64_t cycles = 0;               ///< on the critical path

@@ -36,6 +36,22 @@ std::string instruction_text(const IssuedInstruction& issued) {
   return issued.words[1] == 0 ? text(0) : fmt::format("{{ {}; {} }}", text(0), text(1));
 }
 
+/// For each of the executable's steps; null for control, which holds nothing of its own. Each
+/// chip's steps are its control step, then those of its plan that are not branches or ends of
+/// loops.
+std::vector<const StepMemoryUse*> memory_of_steps(const Executable& executable) {
+  std::vector<const StepMemoryUse*> uses;
+  for (const MemoryPlan& plan : executable.memory_plans) {
+    uses.push_back(nullptr);
+    for (const StepMemoryUse& use : plan.steps) {
+      const size_t next = uses.size();
+      if (use.name == "control" || next >= executable.steps.size()) continue;
+      if (use.name == executable.steps[next].name) uses.push_back(&use);
+    }
+  }
+  return uses;
+}
+
 }  // namespace
 
 TraceWriter::TraceWriter(const Executable& executable, const RunRecord& record)
@@ -55,6 +71,7 @@ void TraceWriter::add_chip(int chip) {
   name_track({chip, kProgramTrack}, 0, "program");
   add_steps({chip, kProgramTrack}, record_.chips.at(chip).path);
   if (!record_.details.traffic.empty()) add_fabric_counter(chip);
+  add_memory_counter(chip);
 }
 
 void TraceWriter::add_tile(int tile) {
@@ -154,6 +171,18 @@ void TraceWriter::add_fabric_counter(int chip) {
   for (const FabricTraffic& traffic : record_.details.traffic[chip].events) {
     set(traffic.start, traffic.bytes_sent, traffic.bytes_received);
     set(traffic.end, 0, 0);
+  }
+}
+
+void TraceWriter::add_memory_counter(int chip) {
+  const std::vector<const StepMemoryUse*> uses = memory_of_steps(executable_);
+  for (const Slice& slice : record_.chips.at(chip).path) {
+    if (slice.step < 0) continue;
+    const uint32_t step = record_.steps[slice.step].index;
+    if (step >= uses.size() || uses[step] == nullptr) continue;
+    event(R"("name":"memory","ph":"C","ts":{},"pid":{},"tid":0,)"
+          R"("args":{{"chip_bytes":{},"fullest_tile_bytes":{}}})",
+          microseconds(slice.start), chip, uses[step]->chip_bytes, uses[step]->most_tile_bytes);
   }
 }
 

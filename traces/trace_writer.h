@@ -52,6 +52,7 @@ class TraceWriter {
   void add_steps(Track track, std::span<const Slice> slices);
   void add_thread(int tile, int worker);
   void add_fabric_counter(int chip);
+  void add_memory_counter(int chip);
   void add_slice(Track track, const Caption& caption, int64_t start, int64_t cycles);
   double nanoseconds(int64_t cycle) const;
   double microseconds(int64_t cycle) const { return nanoseconds(cycle) / 1e3; }

@@ -86,6 +86,20 @@ def test_flows_follow_the_ring_between_the_chosen_tiles(ring_add):
     assert trace.counter("fabric") == [idle, dict.fromkeys(idle, 8 * ROW_BYTES), idle]
 
 
+def test_the_memory_counter_follows_live_tensors():
+    nodes = [node("Softmax", "x", "large", "softmax"), node("TopK", "large k", "y i", "top")]
+    case = graph(nodes, "y", x=np.zeros((16, 1024), np.float32), k=Const(np.array([1])))
+    onnx.save(case.model, "model.onnx")
+    trace, profile = traced("model.onnx", "--tiles", 4)
+    samples = trace.counter("memory")
+    assert samples[0]["chip_bytes"] >= case.inputs["x"].nbytes > 8 * samples[-1]["chip_bytes"]
+    assert all(
+        s["chip_bytes"] <= 4 * s["fullest_tile_bytes"] <= 4 * s["chip_bytes"] for s in samples
+    )
+    peak = max(profile["memory"]["peak_tile_bytes"])
+    assert peak / 2 < max(sample["fullest_tile_bytes"] for sample in samples) < peak
+
+
 def test_instructions_fill_their_worker_s_slice(ring_add):
     trace, profile = traced(ring_add(4), "--trace-tiles", 0, "--trace-instructions", 2)
     issued = [event for event in trace.of("X") if event["cat"] == "instruction"]
