@@ -75,6 +75,19 @@ def number(text):
     return int(text.replace(",", ""))
 
 
+def needs(profile, tile):
+    """What the page should say of a tile."""
+    chip, place = divmod(tile, profile["target"]["tiles"])
+    peak = profile["memory"]["peak_tile_bytes"][tile]
+    gaps = profile["memory"]["plans"][chip]["tiles"]["gap_bytes"][place]
+    return f"needs {peak + gaps:,} bytes" + (f" ({peak:,} without gaps)" if gaps else "")
+
+
+def fullest(profile, first=0):
+    peaks = profile["memory"]["peak_tile_bytes"]
+    return peaks.index(max(peaks[first:]), first)
+
+
 def views(page):
     return page.locator("h2").all_inner_texts()
 
@@ -84,8 +97,8 @@ def test_summary(page, profile):
     assert views(page) == VIEWS
     assert number(page.inner_text("[data-figure=total] b")) == cycles["total"]
     assert number(page.inner_text("[data-figure=on-chip] b")) == cycles["total"] - cycles["host"]
-    fullest = max(profile["memory"]["peak_tile_bytes"]) / profile["target"]["tile_bytes"]
-    assert page.inner_text("[data-figure=memory] b") == f"{fullest:.1%}"
+    share = max(profile["memory"]["peak_tile_bytes"]) / profile["target"]["tile_bytes"]
+    assert page.inner_text("[data-figure=memory] b") == f"{share:.1%}"
 
     mean_compute = sum(profile["tile_cycles"]["compute"]) / TILES
     lost = {part: cycles[part] for part in ("host", "exchange", "sync")}
@@ -133,8 +146,9 @@ def test_timeline_paints_each_tile_for_as_long_as_it_computed(page, profile):
         """(canvas, tiles) => Array.from({length: tiles}, (_, tile) => {
           const [left, top, height] = [92, 74, 288];
           const y = top + (tile + 0.5) * height / tiles, width = canvas.width - left;
-          const {data} = canvas.getContext("2d", {willReadFrequently: true})
-            .getImageData(left, y, width, 1);
+          const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+          copy.drawImage(canvas, 0, 0);
+          const {data} = copy.getImageData(left, y, width, 1);
           return data.filter((red, i) => i % 4 == 0 && Math.abs(red - 0x2f) < 3).length / width;
         })""",
         TILES,
@@ -189,13 +203,13 @@ def test_chip_map(page, profile):
 
 
 def test_memory(page, profile):
-    peaks, (plan,) = profile["memory"]["peak_tile_bytes"], profile["memory"]["plans"]
-    tile = peaks.index(max(peaks))
-    assert f"tile {tile} needs {max(peaks):,} bytes" in page.inner_text("#tile-detail")
+    (plan,) = profile["memory"]["plans"]
+    tile = fullest(profile)
+    assert f"tile {tile} {needs(profile, tile)}" in page.inner_text("#tile-detail")
     live = rows(page, "live-variables")
     assert sum(number(row["Bytes"]) for row in live) == plan["tiles"]["variable_bytes"][tile]
     page.click("#memory-by-tile", position={"x": 95, "y": 100})
-    assert f"tile 0 needs {peaks[0]:,} bytes" in page.inner_text("#tile-detail")
+    assert f"tile 0 {needs(profile, 0)}" in page.inner_text("#tile-detail")
     page.click("#memory-over-time", position={"x": 95, "y": 100})
     assert f"at {plan['steps']['names'][0]}:" in page.inner_text("#step-detail h3")
 
@@ -233,7 +247,7 @@ def test_a_model_that_does_not_fit(show, tmp_path):
     assert re.search(r"tile \d+ needs [\d,]+ bytes", done.stderr)[0] in page.inner_text("#memory")
     assert page.inner_text("[data-figure=too-full] b") == "4"
     live = {row["Variable"]: number(row["Bytes"]) for row in rows(page, "live-variables")}
-    assert live[ODD_NAMES[0]] == 40_000
+    assert live[f"{ODD_NAMES[0]} f32[40000]"] == 40_000
 
 
 def test_a_model_that_is_too_large_to_lay_out(show, tmp_path):
@@ -245,8 +259,7 @@ def test_a_model_that_is_too_large_to_lay_out(show, tmp_path):
 def test_a_model_that_is_only_compiled(show, run, profile, tmp_path):
     files = ["-o", tmp_path / "model.ipux", "--report", tmp_path / "report.html"]
     succeed("compile", run[0] / "model.onnx", "--tiles", TILES, *files)
-    peak = max(profile["memory"]["peak_tile_bytes"])
-    assert f"needs {peak:,} bytes" in show(tmp_path).inner_text("#tile-detail")
+    assert needs(profile, fullest(profile)) in show(tmp_path).inner_text("#tile-detail")
 
 
 def test_several_chips(show, tmp_path):
@@ -255,8 +268,7 @@ def test_several_chips(show, tmp_path):
     assert "f16 peak: 34 TFLOP/s" in page.text_content("#roofline-chart")
     for view in ("timeline", "chip", "memory"):
         page.locator(f"#{view} select").last.select_option(label="IPU 1")
-    peak = max(profile["memory"]["peak_tile_bytes"][100:])
-    assert f"(IPU 1) needs {peak:,} bytes" in page.inner_text("#tile-detail")
+    assert f"(IPU 1) {needs(profile, fullest(profile, 100))}" in page.inner_text("#tile-detail")
     assert page.get_attribute("[data-tile] >> nth=0", "data-tile") == "100"
 
 

@@ -40,8 +40,10 @@ function memoryByTile(chip, plan) {
   for (const i of range(layers.length).reverse()) chart.area(tops[i], layers[i][1]);
   const key = legend([...layers, ...finish()]);
 
+  const gaps = (tile) => plan?.tiles.gap_bytes[tile] ?? 0;
   const headline = (tile) =>
-    `${tileName(chip * target.tiles + tile)} needs ${counted(totals[tile], "byte")}`;
+    `${tileName(chip * target.tiles + tile)} needs ${counted(totals[tile], "byte")}` +
+    (gaps(tile) ? ` (${commas(totals[tile] - gaps(tile))} without gaps)` : "");
   const detail = html("p", { id: "tile-detail" });
   const variables = (tile) => plan.tiles.largest[tile]
     .map(([name, bytes]) => `${plan.names[name]} (${byteSize(bytes)})`).join(", ") || "none";
@@ -123,7 +125,8 @@ function memoryView() {
   };
   draw(first);
   return [
-    note("A model fits only if every tile does. Click a chart to look at another tile or step."),
+    note("A model fits only if every tile does. Gaps lie between variables, mostly to keep them " +
+      "in different banks; the peak memory elsewhere leaves them out. Click a chart to look at another tile or step."),
     chips > 1 && chooser("Chip", chipNames(chips), first, draw),
     charts,
   ];
