@@ -82,7 +82,7 @@ def test_timeline_and_memory_plan_agree_with_the_totals(profile):
     assert sum(timeline["path"]["cycles"]) == cycles["total"] - cycles["sync"]
     computing = sum(np.subtract(each["arrivals"], each["exchange_ends"]) for each in supersteps)
     assert list(computing) == profile["tile_cycles"]["compute"]
-    parts = [plan["tiles"][f"{part}_bytes"] for part in ("variable", "gap", "code", "state")]
+    parts = [plan["tiles"][f"{part}_bytes"] for part in ("variable", "code", "state")]
     assert list(np.sum(parts, axis=0)) == profile["memory"]["peak_tile_bytes"]
 
 
