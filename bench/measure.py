@@ -56,19 +56,19 @@ def checked_cycles(program: Path, x: Array, expected: dict[str, Array]) -> dict[
     return {**cycles, "chip": cycles["total"] - cycles["host"]}
 
 
-def rewrite_tables(section: str, tables: list[list[list[str]]]) -> None:
-    """Puts tables, each with a header, between a section's markers in the accuracy page."""
+def rewrite_tables(section: str, tables: list[list[list[str]]], page: Path = ACCURACY_PAGE) -> None:
+    """Puts tables, each with a header, between a section's markers in a page."""
     text = ""
     for header, *body in tables:
         is_figure = [re.match(r"[-+\d]", cell) for cell in body[0]]
         rule = ["---:" if figure else "---" for figure in is_figure]
         text += "\n" + "".join(f"| {' | '.join(line)} |\n" for line in [header, rule, *body])
     begin, end = f"<!-- {section}: begin -->", f"<!-- {section}: end -->"
-    before, _, rest = ACCURACY_PAGE.read_text().partition(begin)
+    before, _, rest = page.read_text().partition(begin)
     _, found, after = rest.partition(end)
     if not found:
-        sys.exit(f"{ACCURACY_PAGE} needs the lines {begin} and {end}")
-    ACCURACY_PAGE.write_text(f"{before}{begin}\n{text}\n{end}{after}")
+        sys.exit(f"{page} needs the lines {begin} and {end}")
+    page.write_text(f"{before}{begin}\n{text}\n{end}{after}")
 
 
 def best_seconds(action: Callable[[], object], repeats: int) -> float:

@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 
 import ipusim
-from measure import rewrite_tables
+from measure import ROOT, rewrite_tables
 from poplibs_cases import FAMILIES, Case, make_case
 
 ROWS = Path(__file__).with_name("poplibs_rows.json")
+PAGE = ROOT / "docs" / "poplibs.md"
 MEAN_LIMIT, ROW_LIMIT = 1.0, 1.5
 ESTIMATE_ERROR, ESTIMATE_SHARE = 0.1, 0.9
 
@@ -46,6 +47,10 @@ class Measurement:
             if estimates := re.findall(r"estimated (\d+) cycles", op["plan"]):
                 estimated += sum(map(int, estimates))
                 simulated += op["cycles"]
+            # Gemm adds its third operand in a step that no planner chooses or estimates.
+            if estimates and "elementwise on" in op["plan"]:
+                added = f"{op['name']}/elementwise"
+                simulated -= sum(s["cycles"] for s in self.profile["steps"] if s["name"] == added)
         return estimated / simulated if simulated else None
 
     def cells(self) -> list[str]:
@@ -116,7 +121,9 @@ def main() -> int:
     parser.add_argument("--rows", type=Path, default=ROWS, help="another file of rows")
     parser.add_argument("--check", action="store_true", help="compare with PyTorch or NumPy")
     parser.add_argument("--steps", action="store_true", help="print each row's plans and steps")
-    parser.add_argument("--write", action="store_true", help="rewrite docs/accuracy.md's tables")
+    parser.add_argument(
+        "--write", action="store_true", help="rewrite the tables in docs/poplibs.md"
+    )
     parser.add_argument("--threads", type=int)
     args = parser.parse_args()
     if args.write and (args.filters or args.rows != ROWS):
@@ -155,7 +162,7 @@ def main() -> int:
         print_cells(line)
     complete = len(measurements) == len(rows)
     if args.write and complete:
-        rewrite_tables("compiler", [summary, [header, *(m.cells() for m in measurements)]])
+        rewrite_tables("compiler", [summary, [header, *(m.cells() for m in measurements)]], PAGE)
     return 0 if met and complete else 1
 
 

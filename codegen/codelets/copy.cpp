@@ -283,6 +283,14 @@ size_t put_off_high_halves(std::vector<CopyTask>& tasks) {
 
 }  // namespace
 
+int64_t copy_slots(const Target& target, const LocalCopy& copy) {
+  TaskSorter sorter(target.max_repeat);
+  sorter.add(copy);
+  int64_t slots = 0;
+  for (const CopyTask& task : sorter.tasks()) slots += copy_slots(task);
+  return slots;
+}
+
 ComputeSet copy_vertices(Program& program, const std::vector<LocalCopy>& copies) {
   constexpr size_t kFewCopies = 256;
   constexpr size_t kMaxTasks = 1024;  // their state must stay within reach of 16-bit offsets

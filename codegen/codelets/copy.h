@@ -19,4 +19,7 @@ struct LocalCopy {
 /// The vertices that make these copies. They must not depend on one another.
 ComputeSet copy_vertices(Program& program, const std::vector<LocalCopy>& copies);
 
+/// For planners: the slots that the workers together spend on a copy.
+int64_t copy_slots(const Target& target, const LocalCopy& copy);
+
 }  // namespace ipusim

@@ -8,6 +8,11 @@
 
 namespace ipusim {
 
+/// The most partials that a tile combines in one stage.
+inline constexpr int64_t kPartialsFanIn = 32;
+/// Regions are not cut finer than this, so that messages are worth their set-up.
+inline constexpr int64_t kSmallestPartialsShare = 16;
+
 /// Some elements of a result, for which tiles[p] has computed partial value p.
 struct PartialGroup {
   /// In the result's coordinates. Its strides only say how to nest the axes in memory.

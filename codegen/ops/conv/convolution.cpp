@@ -1,6 +1,7 @@
 #include "codegen/ops/conv/convolution.h"
 
 #include <deque>
+#include <ranges>
 #include <span>
 
 #include "codegen/ops/conv/conv_emitter.h"
@@ -50,7 +51,22 @@ bool have_room_for_results(const Target& target, std::span<const ConvRequest> re
   return true;
 }
 
+/// The host reads any layout for nothing, and views and elementwise ops pass a layout on.
+std::vector<bool> find_layouts_that_matter(const Graph& graph) {
+  std::vector<bool> matters(graph.values.size());
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    const bool passes_on =
+        node.is<prim::Elementwise, prim::Reshape, prim::Transpose, prim::Slice, prim::Identity>();
+    if (passes_on && !matters[node.outputs[0]]) continue;
+    for (const ValueId input : node.inputs) matters[input] = true;
+  }
+  return matters;
+}
+
 }  // namespace
+
+ConvLowering::ConvLowering(Lowering& lowering)
+    : lowering_(lowering), layout_matters_(find_layouts_that_matter(lowering.graph())) {}
 
 const ConvPlan& ConvLowering::plan_alone(const ConvRequest& request) {
   std::vector<int64_t> key = request.problem->signature();
@@ -74,6 +90,7 @@ void ConvLowering::lower(const Node& node, const prim::Convolution& convolution)
     if (element_count(graph.type(conv.y).shape) == 0) continue;
     problems.emplace_back(graph.type(conv.operands[kInputSide]),
                           graph.type(conv.operands[kWeightSide]), graph.type(conv.y).dtype, params);
+    problems.back().result_layout_matters = layout_matters_[conv.y];
     find_lies(lowering_, conv, problems.back());
     requests.push_back(
         {&problems.back(), lowering_.temporary_bytes(params.options.available_memory_proportion)});

@@ -11,7 +11,7 @@ namespace ipusim {
 /// Lowers the convolutions of one graph. Layers that repeat are planned once.
 class ConvLowering {
  public:
-  explicit ConvLowering(Lowering& lowering) : lowering_(lowering) {}
+  explicit ConvLowering(Lowering& lowering);
 
   void lower(const Node& node, const prim::Convolution& convolution);
 
@@ -19,6 +19,7 @@ class ConvLowering {
   const ConvPlan& plan_alone(const ConvRequest& request);
 
   Lowering& lowering_;
+  std::vector<bool> layout_matters_;  ///< by value
   std::map<std::vector<int64_t>, ConvPlan> plans_;
 };
 

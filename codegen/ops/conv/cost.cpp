@@ -2,21 +2,20 @@
 
 #include <algorithm>
 
+#include "codegen/codelets/wide_sum.h"
 #include "codegen/layout/chunks.h"
+#include "codegen/layout/overlap.h"
 #include "codegen/ops/conv/depthwise_part.h"
 #include "codegen/ops/conv/expansion.h"
 #include "codegen/ops/conv/geometry.h"
+#include "codegen/ops/partials.h"
 #include "support/arithmetic.h"
 
 namespace ipusim {
 namespace {
 
-// Figures of the reduction's codelet and stages.
-constexpr int64_t kFanIn = 32;
-constexpr int64_t kLanes = 4;
-constexpr int64_t kCastSlots = 5;  // for a vector
-constexpr int64_t kItemSlots = 6;
-constexpr int64_t kSmallestShare = 16;
+/// Each message takes code that stays in tile memory, and time to compile.
+constexpr int64_t kMessageCharge = 8;
 
 constexpr int64_t kVertexBytes = 64;
 constexpr int64_t kCodeBytesPerWave = 512;
@@ -54,7 +53,7 @@ int64_t CostModel::least_cycles(ConvDims extents, int64_t ways) const {
   };
   const int64_t results = ConvProblem::product(extents);
   const int64_t sum =
-      results * partial_size_ / (2 * target_.exchange_bytes_per_cycle) + results / 2;
+      results * partial_size_ / (2 * target_.exchange_bytes_per_cycle) + results / 4;
   return later_cycles(results / ways) +
          std::min(cycles(windows), cycles(ceil_div(windows, ways)) + sum);
 }
@@ -72,6 +71,7 @@ CostModel::Feed CostModel::feed(const PartGeometry& part, const ConvDims& extent
   Feed feed;
   if (staged || lies_as_wanted(side)) {
     feed.fetch.receive = sharers > 1 ? block_bytes / target_.exchange_bytes_per_cycle : 0;
+    feed.fetch.messages = std::min(sharers - 1, block_bytes / kSmallestChunkBytes);
     if (!staged) return feed;
   }
 
@@ -80,18 +80,26 @@ CostModel::Feed CostModel::feed(const PartGeometry& part, const ConvDims& extent
   const int64_t whole = total_elements(made);
   if (staged) {
     const int64_t holders = sharers / std::ssize(made);
-    const Piece chunk = largest_chunk(made[0], chunk_count(made[0].elements() * size_, holders));
+    Piece chunk = largest_chunk(made[0], chunk_count(made[0].elements() * size_, holders));
+    // The first chunk lines up with everything, and so is not typical.
+    const auto windows = std::ranges::find(made[0].axes, kChannelDim, &Axis::dim);
+    const int64_t some = chunk.axes[windows - made[0].axes.begin()].count;
+    chunk.origin[kChannelDim] += (windows->count - some) / 2 * windows->step;
     made.assign(ceil_div(std::ssize(made), sharers), chunk);
     made[0] = densified(chunk);
     blocks = blocks * whole / total_elements(made);
     feed.bytes = total_elements(made) * size_;
   }
   if (plan_.method == ConvMethod::Expanded) {
-    const int64_t elements = made[0].elements();
-    made = plan_expansion(problem_, side, origin, extents, made[0]).received;
-    const int64_t inputs = extents[problem_.in_channels()];
-    const bool transposes = lie.inner_dim() != kChannelDim;
-    feed.expand = estimate_copy(elements, size_, inputs > 1 ? inputs : 3, transposes);
+    Expansion expansion = plan_expansion(problem_, side, origin, extents, made[0]);
+    for (Piece& piece : expansion.matrix) {
+      piece.variable = 0;
+      feed.expand += estimate_copy(target_, piece, made[0], size_);
+    }
+    for (const Piece& zeros : expansion.zeros) {
+      feed.expand += estimate_copy(target_, zeros, made[0], size_);
+    }
+    made = std::move(expansion.received);
     feed.bytes += total_elements(made) * size_;
   }
   MoveCost move = estimate_move(target_, lie, made, blocks, size_);
@@ -131,7 +139,8 @@ void CostModel::choose_feeds(const PartGeometry& part, const ConvDims& extents) 
       cost.transform =
           stage.copy_cycles() + fetch.copy_cycles() + (expand > 0 ? kVertexCycles + expand : 0);
       cost.bytes += chosen[0].bytes + chosen[1].bytes;
-      if (cost.cycles() >= plan_.cost.cycles()) continue;
+      cost.afterwards += (stage.messages + fetch.messages) * kMessageCharge;
+      if (cost.weight() >= plan_.cost.weight()) continue;
       plan_.cost = cost;
       plan_.staged = {x == 1, w == 1};
       plan_.paired = saved > 0 ? std::optional(paired) : std::nullopt;
@@ -152,14 +161,23 @@ bool CostModel::on_amp(const ConvDims& extents, int64_t most_cycles, int64_t mos
   ConvCost& cost = plan_.cost;
   cost.compute = timing_->cycles(groups * part.sets() * part.window_count(), rows);
   cost.bytes += partials * ceil_div(problem_.summed(plan_.splits), plan_.tiles);
-  int64_t least_fetched = 0;
+  std::array<int64_t, 2> fetched{};
   for (const Side side : kSides) {
     const int64_t bytes = groups * part.elements(side) * size_;
     cost.bytes += bytes;
-    if (!lies_as_wanted(side) || plan_.sharers(problem_, side) > 1) least_fetched += bytes;
+    if (!lies_as_wanted(side) || plan_.sharers(problem_, side) > 1) fetched[side] = bytes;
   }
-  const int64_t least = cost.cycles() + least_fetched / (2 * target_.exchange_bytes_per_cycle);
-  if (least * plan_.waves() > most_cycles || cost.bytes > most_bytes) return false;
+  // Pairs of tiles can hear one operand at twice the rate. A window is fetched less than it is
+  // read.
+  int64_t least_fetched = fetched[0] + fetched[1] - std::max(fetched[0], fetched[1]) / 2;
+  if (plan_.method == ConvMethod::Expanded) least_fetched = (fetched[0] + fetched[1]) / 2;
+  const auto is_hopeless = [&] {
+    const int64_t least = cost.weight() + least_fetched / target_.exchange_bytes_per_cycle;
+    return least * plan_.waves() > most_cycles;
+  };
+  if (cost.bytes > most_bytes || is_hopeless()) return false;
+  cost.reduction = reduction_cycles(part.output_pieces(ConvDims(extents.size(), 0)).front());
+  if (is_hopeless()) return false;
   choose_feeds(part, extents);
   return true;
 }
@@ -169,47 +187,73 @@ bool CostModel::on_vector_unit(const ConvDims& extents) {
   return part.add_cost(target_, plan_.cost);
 }
 
-int64_t CostModel::reduction_cycles(int64_t results, bool has_gaps) const {
-  int64_t left = problem_.summed(plan_.splits);
-  if (left == 1) {
-    if (plan_.stored_sums(problem_) != problem_.result)
-      return kVertexCycles + results * kCastSlots / kLanes;
-    return has_gaps ? kVertexCycles + estimate_copy(results, partial_size_, kLanes, false) : 0;
+int64_t CostModel::rounding_cycles(const Piece& results) const {
+  if (plan_.stored_sums(problem_) == problem_.result) {
+    if (results.elements() == results.end_offset()) return 0;
+    Piece held = results;
+    held.variable = 0;
+    return kVertexCycles + estimate_copy(target_, held, densified(results), partial_size_);
   }
+  Loops loops;
+  for (const Axis& axis : results.axes) loops.push_back({axis.count, axis.stride, axis.stride});
+  merge_loops(loops);
+  WideSum rounding{.columns = loops.empty() ? 1 : loops.back().count};
+  if (loops.size() > 1) rounding.runs = loops[loops.size() - 2].count;
+  return results.elements() / (rounding.runs * rounding.columns) * rounding.cycles(target_);
+}
+
+int64_t CostModel::reduction_cycles(const Piece& results) const {
+  const int64_t elements = results.elements();
+  const int64_t tiles = problem_.summed(plan_.splits);
+  if (tiles == 1) return rounding_cycles(results);
+  Piece region = results;
+  region.axes.emplace_back();
   int64_t cycles = 0;
-  for (int64_t tiles = left, size = partial_size_; left > 1; size = 4) {
-    const int64_t batches = ceil_div(left, kFanIn);
+  int64_t held = elements;
+  DType input = problem_.partials;
+  for (int64_t left = tiles; left > 1; input = DType::F32) {
+    const int64_t batches = ceil_div(left, kPartialsFanIn);
     const int64_t rows = ceil_div(left, batches);
-    const int64_t share =
-        std::max(ceil_div(results * batches, tiles), std::min(results, kSmallestShare));
-    const MoveCost gather{.receive = rows * (share * size / target_.exchange_bytes_per_cycle + 2),
-                          .unpack = estimate_copy(share, size, kLanes, false)};
-    const int64_t items = round_up(ceil_div(share, kLanes), target_.workers);
-    cycles += gather.exchange_cycles(target_) + gather.copy_cycles() + kVertexCycles +
-              items * (kItemSlots + rows * size / 2);
+    const int64_t ways = std::min(tiles / batches, elements / kSmallestPartialsShare);
+    const int64_t share = largest_chunk(region, ways).elements();
+    const int64_t size = device_size_of(input);
+    // A tile copies its own row.
+    const MoveCost gather{
+        .send = (held - share / 2) * size / target_.exchange_bytes_per_cycle,
+        .receive = (rows - 1) * (share * size / target_.exchange_bytes_per_cycle + 2),
+        .unpack = 1 + share * size / 8};
+    const WideSum sum{input, batches > 1 ? DType::F32 : problem_.result, rows, share};
+    cycles += gather.exchange_cycles(target_) + gather.copy_cycles() + sum.cycles(target_);
     left = batches;
+    held = share;
   }
   return cycles;
 }
 
 /// The next convolution wants blocks of 16 channels. A gradient should lie as its weights do.
 int64_t CostModel::later_cycles(int64_t results) const {
-  if (!timing_) return 0;
+  if (!timing_ || !problem_.result_layout_matters) return 0;
   const bool wants_swapped = problem_.params.options.pass == ConvPass::TrainingUpdate &&
                              problem_.lies[kInputSide].inner_dim() == kBatchDim;
   const int64_t size = device_size_of(problem_.result);
-  if (plan_.swapped != wants_swapped) return estimate_copy(results, size, kLanes, true);
-  return plan_.amp.output_block < kChannelBlock ? estimate_copy(results, size, kLanes, false) : 0;
+  // A word takes a slot to copy in short runs, and about two to transpose.
+  const int64_t words = results * size / 4;
+  if (plan_.swapped != wants_swapped) return 2 * words;
+  return plan_.amp.output_block < kChannelBlock ? words : 0;
 }
 
 bool CostModel::complete_plan(const ConvDims& extents, int64_t most_cycles, int64_t most_bytes) {
   const int64_t results = ConvProblem::product(extents) / problem_.summed(extents);
   const int64_t waves = plan_.waves();
-  const bool has_gaps = plan_.method == ConvMethod::Sliding && problem_.taps(extents) > 1;
+  const int64_t sums = problem_.summed(plan_.splits);
   ConvCost& cost = plan_.cost;
-  cost = {.reduction = reduction_cycles(results, has_gaps),
-          .bytes = results * partial_size_ + (waves - 1) * kCodeBytesPerWave,
-          .afterwards = later_cycles(results / problem_.summed(plan_.splits))};
+  // The reduction starts as a bound, which is all that most plans need.
+  cost = {
+      .reduction = sums > 1 ? results * partial_size_ / (2 * target_.exchange_bytes_per_cycle) : 0,
+      .bytes = results * partial_size_ + (waves - 1) * kCodeBytesPerWave,
+      .afterwards =
+          later_cycles(results / sums) + std::min(sums - 1, kPartialsFanIn) * kMessageCharge};
+  if (!timing_) cost.reduction = reduction_cycles(box({0}, {results}));
   if (!(timing_ ? on_amp(extents, most_cycles, most_bytes) : on_vector_unit(extents))) return false;
   for (int64_t* part :
        {&cost.exchange, &cost.transform, &cost.compute, &cost.reduction, &cost.afterwards}) {

@@ -38,7 +38,9 @@ class CostModel {
   void choose_feeds(const PartGeometry& part, const ConvDims& extents);
   Feed feed(const PartGeometry& part, const ConvDims& extents, Side side, bool staged) const;
   bool lies_as_wanted(Side side) const;
-  int64_t reduction_cycles(int64_t results, bool has_gaps) const;
+  // `results` is one part's.
+  int64_t rounding_cycles(const Piece& results) const;
+  int64_t reduction_cycles(const Piece& results) const;
   int64_t later_cycles(int64_t results) const;
 
   const Target& target_;

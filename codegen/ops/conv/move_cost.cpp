@@ -3,44 +3,64 @@
 #include <algorithm>
 #include <cmath>
 
+#include "codegen/layout/routing.h"
 #include "support/arithmetic.h"
 
 namespace ipusim {
 namespace {
 
-// When routing.cpp lets the fabric read or write in place.
-constexpr int64_t kFewRuns = 6;
-constexpr int64_t kLongRunBytes = 128;
-
 constexpr int64_t kMessageCycles = 2;
+/// For a message that ragged edges add to a copy.
 constexpr int64_t kTaskCycles = 20;
 
-bool is_direct(int64_t run_bytes, int64_t message_bytes) {
-  return run_bytes % 4 == 0 &&
-         (run_bytes >= kLongRunBytes || message_bytes <= kFewRuns * run_bytes);
+std::vector<LocalCopy> copies_between(const Piece& from, const Piece& to, int64_t size) {
+  std::vector<Overlap> overlaps;
+  intersect(from, to, overlaps);
+  std::vector<LocalCopy> copies;
+  copies.reserve(overlaps.size());
+  for (Overlap& overlap : overlaps) {
+    copies.push_back({{from.variable, overlap.from * size},
+                      {to.variable, overlap.to * size},
+                      std::move(overlap.loops),
+                      static_cast<int>(size)});
+  }
+  return copies;
 }
 
-/// How many elements of `shared`, a count for each dimension, are contiguous under these axes.
-int64_t contiguous(const Axes& outermost_first, Index shared) {
-  int64_t run = 1;
-  for (auto axis = outermost_first.rbegin(); axis != outermost_first.rend(); ++axis) {
-    const int64_t count = std::min(axis->count, shared[axis->dim]);
-    run *= count;
-    if (count < axis->count) break;
-    shared[axis->dim] /= count;
-  }
-  return run;
+int64_t slots_of(const Target& target, const std::vector<LocalCopy>& copies) {
+  int64_t slots = 0;
+  for (const LocalCopy& copy : copies) slots += copy_slots(target, copy);
+  return slots;
 }
 
-/// The same where both sides must agree on the order.
-int64_t contiguous_in_both(const Axes& a, const Axes& b) {
-  int64_t run = 1;
-  for (auto i = a.rbegin(), j = b.rbegin(); i != a.rend() && j != b.rend(); ++i, ++j) {
-    if (i->dim != j->dim || i->step != j->step) break;
-    run *= std::min(i->count, j->count);
-    if (i->count != j->count) break;
+/// What the router makes of one message.
+struct Sample {
+  int64_t elements = 0;
+  int64_t pack = 0;
+  int64_t unpack = 0;
+
+  /// From the sample's `slots` to those of `messages` with `total` elements.
+  int64_t scaled(int64_t slots, int64_t total, int64_t messages) const {
+    if (slots == 0) return 0;
+    return slots * total / elements +
+           std::max<int64_t>(messages - total / elements, 0) * kTaskCycles;
   }
-  return run;
+};
+
+Sample route_sample(const Target& target, const Lie& source, Piece wanted, int64_t size) {
+  Program program(target);
+  program.target.tiles = 2;
+  const Piece held{program.add_variable(0, 0, 0).variable, 0, wanted.origin, source.axes};
+  wanted.variable = program.add_variable(1, 0, 0).variable;
+  std::vector<std::vector<LocalCopy>> copies;
+  Sample sample;
+  for (const LocalCopy& copy : copies.emplace_back(copies_between(held, wanted, size))) {
+    sample.elements += Overlap{0, 0, copy.loops}.elements();
+  }
+  const Routes routes = route(program, copies, "");
+  sample.pack = slots_of(target, routes.before);
+  sample.unpack = slots_of(target, routes.after);
+  return sample;
 }
 
 }  // namespace
@@ -57,20 +77,13 @@ int64_t MoveCost::copy_cycles() const {
   return (pack > 0 ? kVertexCycles + pack : 0) + (unpack > 0 ? kVertexCycles + unpack : 0);
 }
 
-int64_t estimate_copy(int64_t elements, int64_t size, int64_t run, bool transposes) {
-  if (run * size % 8 == 0) return elements * size / (transposes ? 2 : 4);
-  if (size == 4) return 2 * elements;
-  return elements * (run == 1 ? 4 : transposes || run % 2 == 1 ? 2 : 1);
+int64_t estimate_copy(const Target& target, const Piece& from, const Piece& to, int64_t size) {
+  return slots_of(target, copies_between(from, to, size));
 }
 
 MoveCost estimate_move(const Target& target, const Lie& source, std::span<const Piece> wanted,
                        int64_t blocks, int64_t size) {
   const Piece& first = wanted.front();
-  Axes axes;
-  for (const Axis& axis : first.axes) {
-    if (axis.count > 1) axes.push_back(axis);
-  }
-  std::ranges::sort(axes, std::greater(), &Axis::stride);
   int64_t elements = 0;
   for (const Piece& piece : wanted) elements += piece.elements();
 
@@ -78,15 +91,13 @@ MoveCost estimate_move(const Target& target, const Lie& source, std::span<const 
   Index held(first.origin.size(), 1);
   Index shared = held;
   for (const Axis& axis : source.axes) held[axis.dim] *= axis.count;
-  for (const Axis& axis : axes) shared[axis.dim] *= axis.count;
+  for (const Axis& axis : first.axes) shared[axis.dim] *= axis.count;
   auto messages = static_cast<double>(wanted.size());
-  int64_t message = 1;
   for (size_t dim = 0; dim < held.size(); ++dim) {
     const bool lines_up = shared[dim] % held[dim] == 0 || held[dim] % shared[dim] == 0;
     messages *= lines_up
                     ? static_cast<double>(ceil_div(shared[dim], held[dim]))
                     : 1 + static_cast<double>(shared[dim] - 1) / static_cast<double>(held[dim]);
-    message *= shared[dim] = std::min(shared[dim], held[dim]);
   }
   const auto count = static_cast<int64_t>(std::ceil(messages));
   const double repeats =
@@ -94,27 +105,13 @@ MoveCost estimate_move(const Target& target, const Lie& source, std::span<const 
   const int64_t sent = std::min(
       elements * blocks,
       static_cast<int64_t>(static_cast<double>(source.tile_elements) * std::max(repeats, 0.5)));
-  const int64_t sends = ceil_div(sent, message);
-
-  MoveCost cost{
-      .send = sent * size / target.exchange_bytes_per_cycle + sends * kMessageCycles,
-      .receive = elements * size / target.exchange_bytes_per_cycle + count * kMessageCycles};
-  const int64_t run = contiguous(axes, shared);
-  const bool transposes = !axes.empty() && axes.back().dim != source.inner_dim();
-  if (is_direct(run * size, message * size)) {
-    const int64_t common = contiguous_in_both(axes, source.axes);
-    if (!is_direct(common * size, message * size)) {
-      cost.pack =
-          estimate_copy(sent, size, transposes ? run : common, transposes) + sends * kTaskCycles;
-    }
-    return cost;
-  }
-  const int64_t source_run = contiguous(source.axes, shared);
-  if (!is_direct(source_run * size, message * size)) {
-    cost.pack = estimate_copy(sent, size, source_run, false) + sends * kTaskCycles;
-  }
-  cost.unpack = estimate_copy(elements, size, run, transposes) + count * kTaskCycles;
-  return cost;
+  const Sample sample = route_sample(target, source, first, size);
+  const int64_t sends = ceil_div(sent, sample.elements);
+  return {.pack = sample.scaled(sample.pack, sent, sends),
+          .send = sent * size / target.exchange_bytes_per_cycle + sends * kMessageCycles,
+          .receive = elements * size / target.exchange_bytes_per_cycle + count * kMessageCycles,
+          .unpack = sample.scaled(sample.unpack, elements, count),
+          .messages = count};
 }
 
 }  // namespace ipusim

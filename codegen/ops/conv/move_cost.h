@@ -15,9 +15,11 @@ struct MoveCost {
   int64_t send = 0;
   int64_t receive = 0;
   int64_t unpack = 0;
+  int64_t messages = 0;  ///< that a tile receives
 
   MoveCost operator+(const MoveCost& other) const {
-    return {pack + other.pack, send + other.send, receive + other.receive, unpack + other.unpack};
+    return {pack + other.pack, send + other.send, receive + other.receive, unpack + other.unpack,
+            messages + other.messages};
   }
   // With the fixed costs.
   int64_t exchange_cycles(const Target& target) const;
@@ -31,8 +33,7 @@ inline constexpr int64_t kVertexCycles = 130;
 MoveCost estimate_move(const Target& target, const Lie& source, std::span<const Piece> wanted,
                        int64_t blocks, int64_t size);
 
-/// To copy within a tile, where `run` elements are contiguous at the destination. `transposes`
-/// says that they are not at the source.
-int64_t estimate_copy(int64_t elements, int64_t size, int64_t run, bool transposes);
+/// To copy within a tile what two pieces share. A source with no variable is zeros.
+int64_t estimate_copy(const Target& target, const Piece& from, const Piece& to, int64_t size);
 
 }  // namespace ipusim

@@ -85,11 +85,24 @@ class OperandPreparer {
     lowering_.place(value, view::reshape(corner, lowering_.graph().type(value).shape));
   }
 
-  /// Starting half-way keeps a block's chunks off the tiles that want it.
   void add_on_emptiest_tiles(const std::vector<Piece>& chunks, Layout& layout) const {
     const std::vector<int32_t> tiles = lowering_.emptiest_tiles(std::ssize(chunks));
+    for (size_t i = 0; i < chunks.size(); ++i) layout.push_back({tiles[i], {densified(chunks[i])}});
+  }
+
+  /// A chunk on a tile that wants it would have to be copied there, and would spoil a pair.
+  static void keep_off_sharers(std::span<Block> chunks, const std::vector<size_t>& block_of_chunk,
+                               const std::vector<size_t>& block_of_tile) {
+    size_t other = chunks.size() / 2;
     for (size_t i = 0; i < chunks.size(); ++i) {
-      layout.push_back({tiles[(i + chunks.size() / 2) % chunks.size()], {densified(chunks[i])}});
+      if (block_of_tile[chunks[i].tile] != block_of_chunk[i]) continue;
+      for (size_t tries = 0; tries < chunks.size(); ++tries) {
+        other = (other + 1) % chunks.size();
+        if (block_of_chunk[other] == block_of_chunk[i]) continue;
+        if (block_of_tile[chunks[other].tile] == block_of_chunk[i]) continue;
+        std::swap(chunks[i].tile, chunks[other].tile);
+        break;
+      }
     }
   }
 
@@ -105,10 +118,12 @@ class OperandPreparer {
   /// are cut up and spread. Many senders are no quicker than one, so a constant's chunks need not
   /// be small. Other values may be worked on where they lie.
   Layout spread_blocks(Side side, ValueId value, int64_t elements) const {
-    const int64_t smallest = kSmallestChunkBytes * (is_constant(value) ? 4 : 1);
+    const int64_t smallest = is_constant(value) ? kSmallestChunkBytes * 4 : kSmallestChunkBytes / 2;
     const Target& target = lowering_.target();
     int64_t total = elements * size_;
-    const int64_t chunk_bytes = std::max(smallest, ceil_div(total, target.tiles));
+    const auto all_sharers = find_sharers(parts_, side);
+    // Each block gets as many chunks as there are tiles for it.
+    const int64_t most_chunks = target.tiles / std::ssize(all_sharers);
     std::vector<int64_t> loads(target.tiles);
     for (int32_t tile = 0; tile < target.tiles; ++tile) {
       total += loads[tile] = lowering_.persistent_bytes(tile);
@@ -117,7 +132,10 @@ class OperandPreparer {
 
     Layout layout;
     std::vector<Piece> chunks;
-    for (const std::vector<size_t>& sharers : find_sharers(parts_, side)) {
+    std::vector<size_t> block_of_chunk;
+    std::vector<size_t> block_of_tile(target.tiles, SIZE_MAX);
+    for (const std::vector<size_t>& sharers : all_sharers) {
+      for (const size_t part : sharers) block_of_tile[parts_[part]->tile] = sharers.front();
       Block block = parts_[sharers.front()]->operand(side, target);
       const int64_t bytes = block.end_offset() * size_;
       if (sharers.size() == 1 && loads[block.tile] + bytes <= fair_load) {
@@ -125,11 +143,13 @@ class OperandPreparer {
         layout.push_back(std::move(block));
         continue;
       }
-      const int64_t count = std::max<int64_t>(bytes / chunk_bytes, 1);
+      const int64_t count = std::max<int64_t>(std::min(bytes / smallest, most_chunks), 1);
       const std::vector<Piece> parts = split(block.pieces[0], count);
       chunks.insert(chunks.end(), parts.begin(), parts.end());
+      block_of_chunk.resize(chunks.size(), sharers.front());
     }
     add_on_emptiest_tiles(chunks, layout);
+    keep_off_sharers(std::span(layout).last(chunks.size()), block_of_chunk, block_of_tile);
     return layout;
   }
 

@@ -27,7 +27,7 @@ struct ConvCost {
   int64_t compute = 0;
   int64_t reduction = 0;
   int64_t bytes = 0;       ///< of temporaries
-  int64_t afterwards = 0;  ///< cycles that later ops may spend on the results' layout
+  int64_t afterwards = 0;  ///< a charge for the results' layout and for exchange code
 
   int64_t cycles() const { return exchange + transform + compute + reduction; }
   int64_t weight() const { return cycles() + afterwards; }

@@ -190,12 +190,13 @@ std::string describe(const ConvProblem& problem, const ConvPlan& plan) {
                 plan.staged[kWeightSide] ? ", weights staged" : "");
   return fmt::format(
       "{}; split groups {}, batch {}, field {}, out {}, in {}, kernel {}; {} {} from tile {}{}; "
-      "estimated {} cycles",
+      "estimated {} cycles (exchange {}, copy {}, multiply {}, sum {})",
       method, plan.splits[ConvProblem::kGroups], plan.splits[ConvProblem::kBatch],
       braces(problem, plan.splits, problem.field(0)), plan.splits[problem.out_channels()],
       plan.splits[problem.in_channels()], braces(problem, plan.splits, problem.kernel(0)),
       counted(plan.tiles_used(), "tile"), plan.ascending ? "up" : "down", plan.tile_of(problem, 0),
-      plan.waves() > 1 ? fmt::format(", in {} waves", plan.waves()) : "", plan.cost.cycles());
+      plan.waves() > 1 ? fmt::format(", in {} waves", plan.waves()) : "", plan.cost.cycles(),
+      plan.cost.exchange, plan.cost.transform, plan.cost.compute, plan.cost.reduction);
 }
 
 }  // namespace ipusim

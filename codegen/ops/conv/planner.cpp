@@ -15,6 +15,8 @@ namespace ipusim {
 namespace {
 
 constexpr int64_t kMaxWaves = 256;
+/// Copies are quickest in runs of this many halves.
+constexpr int64_t kWord = 4;
 
 enum class Goal : uint8_t { FewestCycles, FewestTiles, LeastMemory };
 
@@ -46,10 +48,12 @@ class Search {
     for (int block = kChannelBlock; block >= form.outputs; block /= 2) {
       const AmpVariant sliding{&form, input_block, block, wide};
       const AmpVariant matrices{&form, form.inputs, block, wide};
-      if (has_taps && is_update) try_amp(ConvMethod::Expanded, matrices, true);
-      try_amp(ConvMethod::Sliding, sliding, false);
-      if (has_taps) try_amp(ConvMethod::Expanded, matrices, false);
-      if (is_product) try_amp(ConvMethod::Sliding, matrices, true);
+      const int64_t grain = std::gcd(inputs, kWord);
+      if (has_taps && is_update) try_amp(ConvMethod::Expanded, matrices, grain, true);
+      try_amp(ConvMethod::Sliding, sliding, input_block);
+      if (has_taps) try_amp(ConvMethod::Expanded, matrices, grain);
+      if (has_taps && inputs > 1 && grain < kWord) try_amp(ConvMethod::Expanded, matrices, kWord);
+      if (is_product) try_amp(ConvMethod::Sliding, matrices, form.inputs, true);
     }
     return best_;
   }
@@ -70,21 +74,25 @@ class Search {
     try_cuts(1.0 / static_cast<double>(lanes));
   }
 
-  void try_amp(ConvMethod method, const AmpVariant& amp, bool swapped) {
+  void try_amp(ConvMethod method, const AmpVariant& amp, int64_t input_grain,
+               bool swapped = false) {
     start(method, amp);
     const bool expands = method == ConvMethod::Expanded;
     plan_.swapped = swapped;
     // A sliding run then skips no rows between one image and the next.
     plan_.batch_inside = swapped || (expands ? problem_.lies[kInputSide].inner_dim() == kBatchDim
                                              : problem_.taps(problem_.sizes) > 1);
-    plan_.grains[problem_.in_channels()] =
-        expands ? std::gcd(problem_.sizes[problem_.in_channels()], 4) : amp.input_block;
+    plan_.grains[problem_.in_channels()] = input_grain;
+    if (expands) {
+      const size_t columns = problem_.sizes.size() - 1;
+      plan_.grains[columns] = std::gcd(problem_.sizes[columns], kWord / input_grain);
+    }
     plan_.grains[swapped ? ConvProblem::kBatch : problem_.out_channels()] = amp.output_block;
     // Rows that lie side by side are cut only between whole 64-bit words.
     const Side streamed = plan_.streamed_side();
     if (problem_.lies[streamed].inner_dim() == row_dim(streamed)) {
       const size_t rows = swapped ? problem_.out_channels() : ConvProblem::kBatch;
-      plan_.grains[rows] = std::gcd(problem_.sizes[rows], 4);
+      plan_.grains[rows] = std::gcd(problem_.sizes[rows], kWord);
     }
     try_cuts(static_cast<double>(amp.form->phases) / (amp.form->inputs * amp.form->outputs));
   }
@@ -113,7 +121,7 @@ class Search {
     }
     const int64_t grains = ceil_div(problem_.sizes[loop], plan_.grains[loop]);
     // Each candidate gives larger parts than the one before. Many small steps differ little.
-    const int64_t fineness = limits_.waves > 1 ? 1 : problem_.field_axes() == 0 ? 16 : 5;
+    const int64_t fineness = limits_.waves > 1 ? 1 : problem_.field_axes() == 0 ? 24 : 8;
     const auto try_split = [&](int64_t split) {
       const int64_t largest = ceil_div(grains, split);
       plan_.splits[loop] = split;
@@ -156,7 +164,10 @@ class Search {
   void consider() {
     const bool wants_speed = best_ && limits_.goal == Goal::FewestCycles;
     const int64_t bound = wants_speed ? best_->cost.weight() : limits_.cycles;
-    if (!costs_->complete_plan(extents_, bound, limits_.bytes)) return;
+    const bool wants_room = best_ && limits_.goal == Goal::LeastMemory;
+    if (!costs_->complete_plan(extents_, bound, wants_room ? best_->cost.bytes : limits_.bytes)) {
+      return;
+    }
     if (plan_.cost.bytes > limits_.bytes || plan_.cost.cycles() > limits_.cycles) return;
     if (!best_ || rank(plan_) < rank(*best_)) best_ = plan_;
   }

@@ -61,6 +61,7 @@ std::vector<int64_t> ConvProblem::signature() const {
   numbers.insert(numbers.end(), params.dilations.begin(), params.dilations.end());
   numbers.insert(numbers.end(), params.input_dilations.begin(), params.input_dilations.end());
   numbers.insert(numbers.end(), {static_cast<int64_t>(result), params.has_bias, is_pointwise()});
+  numbers.push_back(static_cast<int64_t>(result_layout_matters));
   for (const Lie& lie : lies) {
     numbers.insert(numbers.end(),
                    {lie.is_free, lie.elements, lie.tile_elements, std::ssize(lie.axes)});

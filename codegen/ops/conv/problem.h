@@ -62,7 +62,8 @@ struct ConvProblem {
   DType result;
   Shape input_field;  ///< before dilation and padding
   ConvDims sizes;
-  std::array<Lie, 2> lies;  ///< by Side
+  std::array<Lie, 2> lies;            ///< by Side
+  bool result_layout_matters = true;  ///< to an op that reads it later
 };
 
 }  // namespace ipusim

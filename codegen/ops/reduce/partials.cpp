@@ -16,10 +16,6 @@ namespace {
 
 using reduce::TileReducer;
 
-/// The most partials that a tile combines in one stage.
-constexpr int64_t kFanIn = 32;
-/// Regions are not cut finer than this, so that messages are worth their set-up.
-constexpr int64_t kSmallestChunk = 16;
 /// With fewer elements in each, one copy costs less than several vertices.
 constexpr int64_t kSmallestVertex = 256;
 
@@ -64,7 +60,7 @@ class StagePlanner {
  private:
   void plan(const Pending& pending) {
     const std::span<const int32_t> tiles = pending.group->tiles;
-    const int64_t batches = ceil_div(pending.count, kFanIn);
+    const int64_t batches = ceil_div(pending.count, kPartialsFanIn);
     for (int64_t i = 0; i < batches; ++i) {
       const int64_t first = i * pending.count / batches;
       const int64_t end = (i + 1) * pending.count / batches;
@@ -82,8 +78,8 @@ class StagePlanner {
     std::ranges::sort(tiles, {}, [&](int32_t tile) { return std::pair(load_[tile], tile); });
     tiles.erase(std::unique(tiles.begin(), tiles.end()), tiles.end());
     const int64_t elements = batch.region.elements();
-    const int64_t parts = std::min(
-        {std::ssize(tiles), elements / kSmallestChunk, ceil_div(elements * batch.count, share_)});
+    const int64_t parts = std::min({std::ssize(tiles), elements / kSmallestPartialsShare,
+                                    ceil_div(elements * batch.count, share_)});
     size_t next_tile = 0;
     for (const Piece& part : split(batch.region, std::max<int64_t>(parts, 1))) {
       batch.region = densified(part);
@@ -169,6 +165,9 @@ class Combiner {
 
   /// Adds the steps of one stage, and returns the partials that it leaves.
   DistributedTensor run_stage(const DistributedTensor& partials, const std::vector<Chunk>& chunks) {
+    partials_are_interleaved_ |= std::ranges::any_of(partials.pieces, [&](const Piece& piece) {
+      return piece.variable != kNoVariable && program_.variables[piece.variable].interleaved;
+    });
     InPlaceCast in_place(program_, partials, reducer_);
     std::vector<const Chunk*> finished;
     std::vector<const Chunk*> gathered;
@@ -194,6 +193,7 @@ class Combiner {
     }
     DistributedTensor next{reduce::partial_type(partials.dtype), partials.shape};
     for (size_t i = 0; i < gathered.size(); ++i) {
+      if (partials_are_interleaved_) interleave_if_small(inputs[i]);
       combine(*gathered[i], inputs[i], partials.dtype, next);
     }
     cycles += gather_cycles(gathered, partials.dtype) + reducer_.emit("combine partials");
@@ -216,11 +216,17 @@ class Combiner {
       received[chunk->tile] += (chunk->count - 1) * elements * size;
       copied[chunk->tile] += elements;
     }
-    const MoveCost move{
-        .receive = std::ranges::max(received) / target.exchange_bytes_per_cycle,
-        .unpack = estimate_copy(std::ranges::max(copied), size, reduce::kMaxLanes, false)};
+    const MoveCost move{.receive = std::ranges::max(received) / target.exchange_bytes_per_cycle,
+                        .unpack = ceil_div(std::ranges::max(copied) * size, 8)};
     return move.exchange_cycles(target) + move.copy_cycles() -
            int64_t{target.column_cycles} * target.exchange_columns / 2;
+  }
+
+  /// Sums are quicker there, but the region has to hold the partials as well.
+  void interleave_if_small(Address address) {
+    const Target& target = program_.target;
+    Variable& variable = program_.variables[address.variable];
+    variable.interleaved |= variable.bytes <= (target.memory_end() - target.interleaved_base) / 4;
   }
 
   /// Rows of floats are padded to whole vectors.
@@ -257,6 +263,7 @@ class Combiner {
   TileReducer reducer_;
   DType dtype_;
   int32_t label_;
+  bool partials_are_interleaved_ = false;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "codegen/codelets/wide_sum.h"
 #include "codegen/ops/extend_variable.h"
 #include "support/arithmetic.h"
 
@@ -56,6 +57,14 @@ Address TileReducer::reduce(Matrices matrices, DType dtype, int32_t label) {
 }
 
 void TileReducer::reduce(const Matrices& matrices, const Results& results) {
+  const WideSum wide{matrices.dtype, results.dtype,   matrices.rows, matrices.columns,
+                     matrices.count, matrices.stride, results.stride};
+  if (op_ == ReduceOp::Sum && program_.variables[matrices.address.variable].interleaved &&
+      matrices.address.offset % WideSum::kVectorBytes == 0 &&
+      results.address.offset % kVariableAlignment == 0 && wide.can_run(program_.target)) {
+    set_.vertices.push_back(wide.vertex(program_, matrices.address, results.address));
+    return;
+  }
   if (should_cut(matrices)) return reduce_cut(matrices, results);
   const Pass pass = single_pass(matrices, results);
   if (results.dtype == DType::F16 && pass.kernel.output_lanes() == 1) {
