@@ -81,6 +81,12 @@ int64_t estimate_copy(const Target& target, const Piece& from, const Piece& to, 
   return slots_of(target, copies_between(from, to, size));
 }
 
+int64_t estimate_copy(int64_t elements, int64_t size, int64_t run, bool transposes) {
+  if (run * size % 8 == 0) return elements * size / (transposes ? 2 : 4);
+  if (size == 4) return 2 * elements;
+  return elements * (run == 1 ? 4 : transposes || run % 2 == 1 ? 2 : 1);
+}
+
 MoveCost estimate_move(const Target& target, const Lie& source, std::span<const Piece> wanted,
                        int64_t blocks, int64_t size) {
   const Piece& first = wanted.front();

@@ -36,4 +36,8 @@ MoveCost estimate_move(const Target& target, const Lie& source, std::span<const 
 /// To copy within a tile what two pieces share. A source with no variable is zeros.
 int64_t estimate_copy(const Target& target, const Piece& from, const Piece& to, int64_t size);
 
+/// Roughly the same, from less: `run` elements are contiguous at the destination, and `transposes`
+/// says that they are not at the source.
+int64_t estimate_copy(int64_t elements, int64_t size, int64_t run, bool transposes);
+
 }  // namespace ipusim

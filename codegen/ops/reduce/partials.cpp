@@ -216,8 +216,9 @@ class Combiner {
       received[chunk->tile] += (chunk->count - 1) * elements * size;
       copied[chunk->tile] += elements;
     }
-    const MoveCost move{.receive = std::ranges::max(received) / target.exchange_bytes_per_cycle,
-                        .unpack = ceil_div(std::ranges::max(copied) * size, 8)};
+    const MoveCost move{
+        .receive = std::ranges::max(received) / target.exchange_bytes_per_cycle,
+        .unpack = estimate_copy(std::ranges::max(copied), size, reduce::kMaxLanes, false)};
     return move.exchange_cycles(target) + move.copy_cycles() -
            int64_t{target.column_cycles} * target.exchange_columns / 2;
   }

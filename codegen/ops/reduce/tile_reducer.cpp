@@ -63,6 +63,7 @@ void TileReducer::reduce(const Matrices& matrices, const Results& results) {
       matrices.address.offset % WideSum::kVectorBytes == 0 &&
       results.address.offset % kVariableAlignment == 0 && wide.can_run(program_.target)) {
     set_.vertices.push_back(wide.vertex(program_, matrices.address, results.address));
+    cycles_[set_.vertices.back().tile] += wide.cycles(program_.target);
     return;
   }
   if (should_cut(matrices)) return reduce_cut(matrices, results);
