@@ -47,10 +47,6 @@ class Measurement:
             if estimates := re.findall(r"estimated (\d+) cycles", op["plan"]):
                 estimated += sum(map(int, estimates))
                 simulated += op["cycles"]
-            # Gemm adds its third operand in a step that no planner chooses or estimates.
-            if estimates and "elementwise on" in op["plan"]:
-                added = f"{op['name']}/elementwise"
-                simulated -= sum(s["cycles"] for s in self.profile["steps"] if s["name"] == added)
         return estimated / simulated if simulated else None
 
     def cells(self) -> list[str]:

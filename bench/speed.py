@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+from playwright.sync_api import sync_playwright
 
 import ipusim
 import speed_programs as programs
@@ -88,6 +90,22 @@ def network_rows(title: str, folder: Path) -> Iterator[Row]:
         whole = timed("run", model, "--dim", "batch=1", "--precision", "fp16", "--random-inputs")
         detail = f"from ONNX to outputs, in {whole.seconds:.1f} s"
         yield Row(f"host memory, {title}", whole.gib, " GiB", 1.5, detail)
+        yield from report_rows(title, folder / f"{title}-fp16.ipux")
+
+
+def report_rows(title: str, path: Path) -> Iterator[Row]:
+    report = path.with_suffix(".html")
+    timed("run", path, "--random-inputs", "--report", report)
+    yield Row(f"the report of {title}", report.stat().st_size / 1e6, " MB", 10)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+
+        def draw() -> None:
+            page.goto(report.as_uri())
+            page.wait_for_selector("#roofline-chart")
+            page.screenshot()
+
+        yield Row("opening it in Chromium", best_seconds(draw, 1), " s", 3)
 
 
 def convolution_row() -> Row:

@@ -231,7 +231,10 @@ std::string memory_profile_json(const Target& target, const std::vector<MemoryPl
                                 std::string_view failure) {
   std::vector<int64_t> needed;
   for (const MemoryPlan& plan : plans) {
-    for (const TileMemoryUse& tile : plan.tiles) needed.push_back(tile.needed_bytes());
+    // Gaps count only where they may be why a tile is too full.
+    for (const TileMemoryUse& tile : plan.tiles) {
+      needed.push_back(tile.needed_bytes() - (failure.empty() ? tile.gap_bytes : 0));
+    }
   }
   return to_text({{"target", Json::parse(to_json(target))},
                   {"does_not_fit", failure},

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "isa/target_fields.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -79,10 +80,13 @@ void check_timeline(const Json& timeline, int tiles, size_t steps) {
 
 /// Printing recurses, so a value that is not flat must not get that far.
 Target target_of(const Json& fields) {
-  for (const Json& field : fields) {
+  Json known = Json::object();
+  for (const auto& [name, field] : fields.items()) {
     if (field.is_structured()) fail("a field of its target is an {}", field.type_name());
+    // A later release may add fields.
+    if (name == "name" || find_target_field(name) != nullptr) known[name] = field;
   }
-  return parse_target(fields.dump(), "in it");
+  return parse_target(known.dump(), "in it");
 }
 
 /// What a schema cannot say.

@@ -22,7 +22,7 @@ def save(page: Page, name: str, first_view: str, last_view: str | None = None) -
     assert top and bottom
     top["height"] = bottom["y"] + bottom["height"] - top["y"]
     picture = Image.open(io.BytesIO(page.screenshot(clip=top, full_page=True))).convert("RGB")
-    picture.quantize(128, Image.Quantize.FASTOCTREE).save(IMAGES / f"{name}.png", optimize=True)
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(IMAGES / f"{name}.png", optimize=True)
 
 
 def main() -> None:

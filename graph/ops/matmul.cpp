@@ -170,7 +170,10 @@ std::vector<ValueId> gemm(OpCall& node, GraphBuilder& b) {
 
   const DType dtype = left.dtype();
   if (alpha == 1 && !adds) return {b.reshape(product.compute().id, shape)};
-  if (alpha == 1 && beta == 1 && is_float(dtype) && is_one_row(b.shape(*addend))) {
+  if (alpha == 1 && beta == 1 && is_float(dtype)) {
+    // As in Poplibs, a matrix is added to the rounded product, which needs half the memory.
+    if (!is_one_row(b.shape(*addend)))
+      return {b.add(b.reshape(product.compute().id, shape), *addend)};
     const ValueId row = b.reshape(*addend, {element_count(b.shape(*addend))});
     return {b.reshape(product.compute(b.broadcast(row, {columns})).id, shape)};
   }
@@ -188,7 +191,8 @@ std::vector<OpDefinition> matmul_ops() {
        "Gemm",
        gemm,
        {},
-       "Floats and integers. Integers do not use the AMP unit, and need whole factors."},
+       "Floats and integers. Integers do not use the AMP unit, and need whole factors. With factors "
+       "of 1, an f16 product is rounded before a C of several rows is added."},
       {&kOnnx, "MatMul", mat_mul, {}, "Floats and integers. Integers do not use the AMP unit."},
   };
 }

@@ -118,12 +118,25 @@ def compare(
     usual_rtol, usual_atol = _HALF_TOLERANCE if has_half else _SINGLE_TOLERANCE
     tolerances = (usual_rtol if rtol is None else rtol, usual_atol if atol is None else atol)
     settings |= {"target": target, "tiles": tiles, "ipus": ipus, "precision": precision}
-    return Comparison(
-        [
-            _measure(name, producers[name], got, expected.pop(name), *tolerances)
-            for name, got in _simulated_values(model, data, names, settings, threads)
-        ]
-    )
+    found = [
+        _measure(_origin(name, producers[name]), got, expected.pop(name), *tolerances)
+        for name, got in _simulated_values(model, data, names, settings, threads)
+    ]
+    # A large input may do no harm: its readers may stay in f32.
+    if precision is not None and tensors is None and any(tensor.diverges for tensor in found):
+        found[:0] = _overflowing_inputs(data, *tolerances)
+    return Comparison(found)
+
+
+def _origin(name: str, node: "onnx.NodeProto") -> tuple[str, str, str]:
+    return name, node.name or name, node.op_type
+
+
+def _overflowing_inputs(data: Arrays, rtol: float, atol: float) -> Iterator[TensorComparison]:
+    for name, value in data.items():
+        if value.dtype.kind == "f" and (abs(value[np.isfinite(value)]) > _LARGEST_HALF).any():
+            saturated = value.clip(-_LARGEST_HALF, _LARGEST_HALF)
+            yield _measure((name, name, "input"), saturated, value, rtol, atol)
 
 
 def _chosen(
@@ -147,6 +160,7 @@ def _comparable(graph: "onnx.GraphProto") -> set[str]:
     outputs = {output.name for output in graph.output}
     varying = {value.name for value in graph.input}
     random: set[str] = set()
+    falses = _false_constants(graph)
     readers: dict[str, list[str]] = {}
     for node in graph.node:
         used = operands(node)
@@ -154,7 +168,8 @@ def _comparable(graph: "onnx.GraphProto") -> set[str]:
             readers.setdefault(name, []).append(node.op_type)
         if varying.intersection(used):
             varying.update(node.output)
-        if random.intersection(used) or any(map(_draws_numbers, nested_nodes([node]))):
+        draws = any(_draws_numbers(inner, falses) for inner in nested_nodes([node]))
+        if draws or random.intersection(used):
             random.update(node.output)
     # Returning these would stop the norm from folding into the weights.
     folded = {
@@ -165,8 +180,22 @@ def _comparable(graph: "onnx.GraphProto") -> set[str]:
     return ((varying - folded) | outputs) - random
 
 
-def _draws_numbers(node: "onnx.NodeProto") -> bool:
-    return node.op_type.startswith("Random")
+def _false_constants(graph: "onnx.GraphProto") -> set[str]:
+    from onnx import numpy_helper
+
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    constants |= {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}
+    return {
+        name
+        for name, tensor in constants.items()
+        if tensor.data_type == tensor.BOOL and not numpy_helper.to_array(tensor).any()
+    }
+
+
+def _draws_numbers(node: "onnx.NodeProto", falses: set[str]) -> bool:
+    if node.op_type == "Dropout":
+        return any(training and training not in falses for training in node.input[2:])
+    return node.op_type.startswith("Random") or node.op_type in ("Bernoulli", "Multinomial")
 
 
 def _onnxruntime_values(proto: "onnx.ModelProto", inputs: Arrays, names: list[str]) -> Arrays:
@@ -217,14 +246,13 @@ def _simulated_values(
 
 
 def _measure(
-    name: str,
-    node: "onnx.NodeProto",
+    origin: tuple[str, str, str],
     simulated: NDArray[Any],
     reference: NDArray[Any],
     rtol: float,
     atol: float,
 ) -> TensorComparison:
-    origin = (name, node.name or name, node.op_type)
+    name = origin[0]
     if simulated.shape != reference.shape:
         raise Error(
             f"{name!r} has the shape {simulated.shape} here, and {reference.shape} in onnxruntime"

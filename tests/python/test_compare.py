@@ -52,6 +52,20 @@ def test_an_overflow_in_an_f16_model():
     assert (first.name, first.overflows) == ("loud", 2)
 
 
+def test_an_input_that_overflows_is_blamed():
+    case = op("Mul", np.array([1, 1e5], np.float32), Const(np.float32(1e-3)))
+    first = compare(case, precision="fp16").first_divergence
+    assert (first.op_type, first.index, first.overflows) == ("input", (1,), 1)
+
+
+@pytest.mark.parametrize(("training", "names"), [(True, ["kept"]), (False, ["kept", "y"])])
+def test_dropout_is_left_out_when_it_trains(training, names):
+    nodes = [node("Relu", "x", "kept"), node("Dropout", "kept ratio mode", "y")]
+    constants = {"ratio": Const(np.float32(0.5)), "mode": Const(np.array(training))}
+    found = compare(graph(nodes, "y", x=np.ones(40, np.float32), **constants))
+    assert [tensor.name for tensor in found.tensors] == names
+
+
 def test_special_values_integers_and_empty_tensors():
     x = np.array([np.nan, np.inf, -np.inf, 0], np.float32)
     assert compare(op("Neg", x)).tensors[0].error == 0

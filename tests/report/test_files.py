@@ -178,6 +178,12 @@ def test_damaged_fields(path, value, breaks_schema, words, profile, folder, tmp_
     assert_both_commands_refuse(json.dumps(damaged), words, folder, tmp_path)
 
 
+def test_a_target_field_from_a_later_release_is_allowed(profile, tmp_path):
+    (tmp_path / "later.json").write_text(json.dumps(changed(profile, "target.new_field", 1)))
+    succeed("report", tmp_path / "later.json")
+    assert (tmp_path / "later.html").exists()
+
+
 def test_damaged_files(profile, folder, tmp_path):
     text, deep = json.dumps(profile), "[" * 200_000 + "]" * 200_000
     for bad, words in (

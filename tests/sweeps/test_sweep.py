@@ -91,6 +91,22 @@ def test_given_inputs_fill_any_batch(model):
         assert samples == pytest.approx(5 * row["batches_per_step"])
 
 
+def test_an_input_of_another_shape_fails(model):
+    (row,) = ipusim.sweep(model, {"batch": [2]}, tiles=4, inputs={"x": np.ones(5)}).rows
+    assert row["status"] == "failed"
+    assert "'x'" in row["reason"]
+
+
+def test_a_failure_is_tried_again(model, monkeypatch):
+    def status():
+        return ipusim.sweep(model, {"tiles": [2]}, output_dir="out", **SMALL).rows[0]["status"]
+
+    monkeypatch.setenv("IPUSIM_VECTOR_LEVEL", "avx3")
+    assert status() == "failed"
+    monkeypatch.delenv("IPUSIM_VECTOR_LEVEL")
+    assert status() == "ok"
+
+
 def test_inputs_that_fix_shapes():
     case = op("TopK", np.ones(50, np.float32), np.array([3]), outputs=2)
     assert ipusim.sweep(case.model, {"tiles": [2]}, inputs=case.inputs).rows[0]["status"] == "ok"
@@ -180,6 +196,7 @@ def test_the_pareto_front_against_its_definition(rng, maximize):
         ({"tile": [4]}, {}, "did you mean 'tiles'"),
         ({"colour": [4]}, {}, "partialsType"),
         ({"batch_size": [1.5]}, {}, "whole numbers"),
+        ({"batch_size": [2], "batch": [1, 64]}, {}, "same dimension"),
         ({"tiles": [4]}, {"x": "watts"}, "chip_cycles"),
         ({"tiles": [4]}, {"jobs": 0}, "jobs"),
         ({"tiles": [4]}, {"executor": 8}, "address"),

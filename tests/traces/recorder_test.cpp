@@ -62,14 +62,14 @@ TEST_CASE("cycles follow the last tile to each barrier") {
   CHECK(record.flops == 1010);
   CHECK(step_named(record, "read").tiles == 2);
   const StepRecord& move = step_named(record, "move");
-  CHECK(move == StepRecord{move.label, 1, 120, 30, 10, 50, 2});
+  CHECK(move == StepRecord{move.label, kMove, 1, 120, 30, 10, 50, 2, 0, 0, 30 + 50});
   CHECK(record.ops[0] == OpRecord{{"conv", "Conv"}, 10 + 30 + 150, 1000, 2});
 }
 
 TEST_CASE("a step off the critical path is still listed") {
   const RunRecord record = small_run(labelled_program(3));
   const StepRecord& relu = step_named(record, "relu");
-  CHECK(relu == StepRecord{relu.label, 1, 170, 0, 0, 30, 1});
+  CHECK(relu == StepRecord{relu.label, kRelu, 1, 170, 0, 0, 30, 1, 0, 0, 30});
   CHECK(record.ops[1].tiles == 1);
 }
 

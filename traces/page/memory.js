@@ -126,7 +126,8 @@ function memoryView() {
   draw(first);
   return [
     note("A model fits only if every tile does. Gaps lie between variables, mostly to keep them " +
-      "in different banks; the peak memory elsewhere leaves them out. Click a chart to look at another tile or step."),
+      `in different banks${profile.does_not_fit ? "" : "; the peak memory elsewhere leaves them out"}. ` +
+      "Click a chart to look at another tile or step."),
     chips > 1 && chooser("Chip", chipNames(chips), first, draw),
     charts,
   ];

@@ -25,9 +25,6 @@ enum Field : uint8_t { kTrips, kExtraTrips, kArrays };
 constexpr int kUnrolledStatements = 24;
 constexpr int kMaxUnroll = 4;
 
-/// In bundles.
-constexpr size_t kLongestRepeatBody = 256;
-
 std::string codelet_name(const Expression& expression) {
   std::string name = "elementwise";
   for (const Term& term : expression) {
@@ -62,7 +59,7 @@ class CodeletWriter {
     const auto emit_body = [&] {
       for (const Operation& operation : loop.body) b_.emit(operation);
     };
-    if (loop.body.size() <= kLongestRepeatBody) {
+    if (loop.body.size() <= kMaxRepeatBundles) {
       b_.repeat(trips_, emit_body);
     } else {
       const Label test = b_.label();

@@ -65,6 +65,11 @@ class Space:
             size for shape in self._shapes.values() for size in shape or () if isinstance(size, str)
         }
         self._kinds = {name: self._kind_of(name) for name in self.axes}
+        if BATCH_SIZE in self._kinds.values():
+            firsts = {shape[0] for shape in self._shapes.values() if shape}
+            for name, kind in self._kinds.items():
+                if kind == "dim" and name.removeprefix(_DIM_PREFIX) in firsts:
+                    raise Error(f"{name!r} and batch_size are the same dimension: sweep only one")
 
     def points(self) -> list[Point]:
         """The last axis changes fastest."""

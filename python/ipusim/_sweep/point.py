@@ -42,9 +42,13 @@ def failure(status: str, reason: object) -> Outcome:
 
 
 def evaluate(job: Job, settings: dict[str, Any], threads: int) -> Outcome:
+    step = settings["step"]
+    # The step's own axes lead an input's shape, and its batch comes next.
+    accumulation = step.training.accumulation_factor if step.training else 1
     try:
         program = compile(job.model, constants=job.constants, **settings)
-        inputs = {name: _input(job, name, wanted) for name, wanted in program.inputs.items()}
+        leading = sum(count > 1 for count in (step.batches_per_step * accumulation, step.replicas))
+        inputs = {name: _input(job, name, kind, leading) for name, kind in program.inputs.items()}
         with Device(program, threads=threads) as device:
             profile = device.run(inputs, max_cycles=job.max_cycles).profile
     except OutOfMemoryError as error:
@@ -53,23 +57,18 @@ def evaluate(job: Job, settings: dict[str, Any], threads: int) -> Outcome:
         return failure(FAILED, error)
     except MemoryError:
         return failure(CRASHED, "the computer ran out of memory")
-    step = settings["step"]
     first_input = next(iter(program.inputs.values()), None)
-    # The step's own axes lead an input's shape, and its batch comes next.
-    accumulation = step.training.accumulation_factor if step.training else 1
-    leading = sum(count > 1 for count in (step.batches_per_step * accumulation, step.replicas))
     samples = int(np.prod(first_input.shape[: leading + 1])) if first_input else 1
     return {"status": OK, "reason": "", **_figures(profile, samples)}
 
 
-def _input(job: Job, name: str, wanted: TensorType) -> NDArray[Any]:
+def _input(job: Job, name: str, wanted: TensorType, leading: int) -> NDArray[Any]:
     if name not in job.data:
         return from_raw(_core.random_input(name, raw_type(wanted), job.seed))
     given = job.data[name]
-    sample = given.shape[1:]
-    if given.size > 0 and wanted.shape[len(wanted.shape) - len(sample) :] == sample:
-        return np.resize(given, wanted.shape)
-    return given
+    sample, rank = given.shape[1:], len(wanted.shape)
+    fits = given.ndim >= rank - leading and wanted.shape[rank - len(sample) :] == sample
+    return np.resize(given, wanted.shape) if fits and given.size > 0 else given
 
 
 def _figures(profile: dict[str, Any], samples: int) -> dict[str, float]:

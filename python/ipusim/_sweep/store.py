@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ipusim import _core
-from ipusim._sweep.point import CRASHED, DOES_NOT_FIT, FAILED, OK, Job, Outcome
+from ipusim._sweep.point import DOES_NOT_FIT, OK, Job, Outcome
 from ipusim._sweep.table import FIGURES
+
+# A crash or a failure may be the computer's doing, so the next sweep tries again.
+_FINAL = (OK, DOES_NOT_FIT)
 
 
 class Store:
@@ -44,11 +47,10 @@ class Store:
             outcome = {"status": kept["status"], "reason": kept["reason"] + "", **figures}
         except (OSError, ValueError, KeyError, TypeError):
             return None
-        return outcome if outcome["status"] in (OK, DOES_NOT_FIT, FAILED) else None
+        return outcome if outcome["status"] in _FINAL else None
 
     def save(self, key: str, outcome: Outcome) -> None:
-        # A crash may be the computer's doing, so the next sweep tries again.
-        if self._folder is not None and outcome["status"] != CRASHED:
+        if self._folder is not None and outcome["status"] in _FINAL:
             path = os.fsencode(self._folder / f"{key}.json")
             _core.write_file(path, json.dumps(outcome).encode())
 

@@ -96,6 +96,7 @@ TEST_CASE("The engines agree on random AMP loops") {
 
 TEST_CASE("The engines agree on random copy loops") {
   check_random_programs(400, [](Dice& dice) { return random_copy_program(dice, dice.one_in(3)); });
+  check_random_programs(300, random_paced_copy_program);
 }
 
 TEST_CASE("The engines agree on random exchanges") {

@@ -341,4 +341,17 @@ std::string random_copy_program(Dice& dice, bool well_formed) {
       loop(dice.between(well_formed ? 4 : 0, 60), body) + reveal_state());
 }
 
+std::string random_paced_copy_program(Dice& dice) {
+  const std::string body =
+      dice.among({"{ ldst64pace $a0:1, $a0:1, $m4:5+=, $m15, 0; fnop }\n",
+                  "{ ldst64pace $a0:1, $a2:3, $m4:5+=, $m15, 0; or64 $a2:3, $a0:1, $azeros }\n"});
+  const auto address = [&] {
+    return dice.one_in(8) ? dice.among({0x70000, 0xE7F00, 0x4C200})
+                          : 0x84000 + 8 * dice.between(-50, 50);
+  };
+  return on_one_worker(load_registers() + set_registers({address(), address()}) +
+                       "tapack $m4:5, $m2, $m15, $m3\n" + loop(dice.between(0, 60), body) +
+                       reveal_state());
+}
+
 }  // namespace ipusim::testing

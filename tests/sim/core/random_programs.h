@@ -42,4 +42,7 @@ std::string random_amp_program(Dice& dice, bool well_formed);
 /// A loop that fills, copies or merges halves, with the same choice.
 std::string random_copy_program(Dice& dice, bool well_formed);
 
+/// A loop that loads and stores in one instruction. The two may overlap or clash.
+std::string random_paced_copy_program(Dice& dice);
+
 }  // namespace ipusim::testing
