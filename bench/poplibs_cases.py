@@ -60,7 +60,7 @@ class Case:
 def _data(seed: int, shape: list[int], dtype: str) -> Array:
     """Multiples of 1/16, which keep f32 sums exact or nearly so."""
     whole = np.random.default_rng(seed).integers(-8, 9, shape, np.int8)
-    return (whole * np.float32(1 / 16)).astype(TYPES[dtype])
+    return np.asarray(whole * np.float32(1 / 16), TYPES[dtype])
 
 
 def _pair(value: int | list[int]) -> list[int]:

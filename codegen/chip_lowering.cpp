@@ -21,6 +21,13 @@ LinkExchange::Channel channel(int number, DType dtype, const Layout& layout,
   return result;
 }
 
+bool swaps_with_replicas(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) {
+    const auto* link = std::get_if<prim::Link>(&node.primitive);
+    return link != nullptr && link->replica_distance > 0;
+  });
+}
+
 }  // namespace
 
 ChipLowering::ChipLowering(const Graph& graph, const Target& chip, const CompileOptions& options,
@@ -30,7 +37,8 @@ ChipLowering::ChipLowering(const Graph& graph, const Target& chip, const Compile
       lowering_(graph, program_, thrift),
       elementwise_(lowering_),
       convolutions_(lowering_),
-      scopes_(lowering_) {
+      scopes_(lowering_),
+      rounds_alike_(options.stochastic_rounding && swaps_with_replicas(graph)) {
   for (const Origin& origin : graph.origins) program_.ops.push_back({origin.name, origin.type});
   if (const auto seed = find_random_seed(graph)) seed_generators(lowering_, *seed);
   if (options.stochastic_rounding) enable_stochastic_rounding(program_);
@@ -64,6 +72,11 @@ void ChipLowering::lower_node(const Node& node) {
       elementwise_.lower(node);
     } else if constexpr (std::is_same_v<Kind, prim::Convolution>) {
       convolutions_.lower(node, primitive);
+    } else if constexpr (std::is_same_v<Kind, prim::Random>) {
+      // A salt sets the replicas' generators apart again.
+      prim::Random random = primitive;
+      if (rounds_alike_) random.salt = random.salt.value_or(0);
+      lower(lowering_, node, random);
     } else if constexpr (requires { scopes_.lower(node, primitive); }) {
       scopes_.lower(node, primitive);
     } else if constexpr (requires { lower(lowering_, node, primitive); }) {
@@ -97,6 +110,9 @@ void ChipLowering::receive(const Layouts& sent) {
     lowering_.define(node.outputs[i], assemble(type, layout, addresses));
     std::get<LinkExchange>(program_.steps.back().action)
         .received.push_back(channel(link.received[i], type.dtype, layout, addresses));
+  }
+  if (rounds_alike_ && link.replica_distance > 0) {
+    seed_replicas_alike(lowering_, find_random_seed(graph_).value());
   }
 }
 

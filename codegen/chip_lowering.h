@@ -39,6 +39,8 @@ class ChipLowering {
   ElementwiseLowering elementwise_;
   ConvLowering convolutions_;
   ScopeLowering scopes_;
+  /// Replicas must round their sums and updates in the same way, or their weights drift apart.
+  bool rounds_alike_;
   size_t next_node_ = 0;
   uint32_t links_ = 0;
 };

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import ipusim
+import poptorch
 from harness.models import Const, graph, ints, node, subgraph
 from ipusim import AnchorReturn, Step, Training
 
@@ -172,6 +173,27 @@ def test_replicas_draw_different_masks():
     first, second = ipusim.Device(program).run({"x": np.stack([x, x])}).outputs["y"]
     assert set(first) == set(second) == {0, 2}
     assert 64 < (first != second).sum() < 192
+
+
+def test_stochastic_rounding_keeps_replicas_weights_equal_and_their_masks_apart():
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.w = torch.nn.Parameter(torch.ones(64).half())
+
+        def forward(self, x):
+            kept = torch.nn.functional.dropout(x, 0.25)
+            return self.w.float()[None], kept, poptorch.identity_loss(self.w * kept, "sum")
+
+    model = Model()
+    options = poptorch.Options().replicationFactor(2).deviceIterations(20)
+    options.Precision.enableStochasticRounding(True)
+    # Rounding to nearest would lose a step this small.
+    train = poptorch.trainingModel(model, options, poptorch.optim.SGD(model.parameters(), 1e-4))
+    weights, kept, _ = train(torch.ones(40, 64).half())
+    assert torch.equal(weights[0], weights[1])
+    assert len(weights[0].unique()) > 2
+    assert not torch.equal(kept[0], kept[1])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 #include "codegen/ops/random/seeding.h"
 
+#include <array>
+
 #include "codegen/codelets/builder.h"
 #include "codegen/layout/redistribution.h"
 
@@ -12,8 +14,9 @@ constexpr uint32_t kGolden = 0x9E3779B9;
 /// Each worker has a word from kScratch on, because only memory leads to the aux registers.
 enum Field : uint8_t { kSource, kFirstWorker, kScratch };
 
-/// Where the 64 bits of a seed come from. kSource is their address, or the salt.
-enum class Source : uint8_t { Memory, Generator };
+/// Where the 64 bits of a seed come from. kSource is their address, or the salt. SameInReplicas is
+/// Memory with the kFirstWorker that the compiler gave, which does not tell replicas apart.
+enum class Source : uint8_t { Memory, SameInReplicas, Generator };
 
 /// Hashes a seed and the worker's number into its generator. The tile's own PRNG_SEED takes only
 /// 32 bits, and would start neighbours on streams that are alike.
@@ -22,7 +25,7 @@ class SeedWriter {
   explicit SeedWriter(int workers) : workers_(workers) {}
 
   Codelet write(Source source) {
-    launch_with_tile_number();
+    if (source != Source::SameInReplicas) launch_with_tile_number();
     worker_ = b_.worker_number();
     const Register low = b_.main();
     const Register high = b_.main();
@@ -45,7 +48,7 @@ class SeedWriter {
     b_.emit("or", low, low, 1);  // all zeros would stay so
     put(Csr::Prng11, low);
     b_.exit();
-    return b_.finish(Codelet::Kind::Supervisor);
+    return source == Source::SameInReplicas ? b_.finish() : b_.finish(Codelet::Kind::Supervisor);
   }
 
  private:
@@ -66,7 +69,7 @@ class SeedWriter {
 
   void read_seed(Source source, Operand low, Operand high) {
     const Register field = b_.field(kSource);
-    if (source == Source::Memory) {
+    if (source != Source::Generator) {
       b_.emit("ld32", low, field, kZero, 0);
       b_.emit("ld32", high, field, kZero, 1);
       return;
@@ -110,10 +113,11 @@ class SeedWriter {
 };
 
 Vertex seed_vertex(Program& program, int32_t tile, Source source, StateWord from) {
-  const Codelet& codelet = program.codelets.get(source == Source::Memory ? "seed" : "stir", [&] {
+  constexpr std::array kNames{"seed", "seed_alike", "stir"};
+  const Codelet& codelet = program.codelets.get(kNames.at(static_cast<size_t>(source)), [&] {
     return SeedWriter(program.target.workers).write(source);
   });
-  Vertex vertex{tile, &codelet, {from}};
+  Vertex vertex{tile, &codelet, {from, tile * program.target.workers}};
   vertex.state.resize(kScratch + program.target.workers, 0);
   return vertex;
 }
@@ -148,15 +152,13 @@ Codelet write_stochastic_rounding() {
   return b.finish(Codelet::Kind::Supervisor);
 }
 
-}  // namespace
-
-void seed_generators(Lowering& lowering, ValueId seed) {
+void seed_from(Lowering& lowering, ValueId seed, Source source) {
   Program& program = lowering.program();
   Layout copies;
   for (int32_t tile = 0; tile < program.target.tiles; ++tile) {
     copies.push_back({tile, {box({0}, {2})}});
   }
-  lowering.place(seed, Layout{copies.front()});
+  if (lowering.is_free(seed)) lowering.place(seed, Layout{copies.front()});
   const DistributedTensor& state = lowering.tensor(seed);
   Redistribution moves(program);
   const std::vector<Address> seeds = moves.gather(state, copies, program.add_label("random seed"));
@@ -164,13 +166,23 @@ void seed_generators(Lowering& lowering, ValueId seed) {
 
   ComputeSet set;
   for (int32_t tile = 0; tile < program.target.tiles; ++tile) {
-    set.vertices.push_back(seed_vertex(program, tile, Source::Memory, seeds[tile]));
+    set.vertices.push_back(seed_vertex(program, tile, source, seeds[tile]));
   }
   // The high word, so that one run's next seed is not one that a user would pick.
   set.vertices.push_back({copies.front().tile,
                           &program.codelets.get("advance_seed", write_advance),
                           {state.address_of(state.pieces.front()) + 4}});
   program.add("seed the generators", std::move(set));
+}
+
+}  // namespace
+
+void seed_generators(Lowering& lowering, ValueId seed) {
+  seed_from(lowering, seed, Source::Memory);
+}
+
+void seed_replicas_alike(Lowering& lowering, ValueId seed) {
+  seed_from(lowering, seed, Source::SameInReplicas);
 }
 
 Vertex stir_generators(Program& program, int32_t tile, uint32_t salt) {
