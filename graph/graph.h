@@ -26,6 +26,7 @@ struct Origin {
   bool in_model = false;  ///< as opposed to what training or a step adds
   Placement placement;
   int32_t forward = kNone;  ///< in the backward pass, the model's node that this is for
+  int32_t repeats = kNone;  ///< the node that this recomputes, and whose bits it should give
 };
 
 struct Value {

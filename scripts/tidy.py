@@ -33,6 +33,11 @@ def content_hash(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).digest()
 
 
+def is_ours(source: Path) -> bool:
+    """The build also compiles nanobind's sources, and some that it generates."""
+    return not any(source.is_relative_to((ROOT / other).resolve()) for other in (".venv", "build"))
+
+
 def files_read() -> dict[Path, list[Path]]:
     """For each source, itself and all that it includes, as the last build recorded them."""
     files = {}
@@ -63,7 +68,8 @@ def passes(source: Path, entry: Path) -> bool:
 def main() -> int:
     database = json.loads((BUILD / "compile_commands.json").read_text())
     commands = {resolved(row["file"]): row["command"] for row in database}
-    sources = [Path(name).resolve() for name in sys.argv[1:]] or sorted(commands)
+    ours = [source for source in sorted(commands) if is_ours(source)]
+    sources = [Path(name).resolve() for name in sys.argv[1:]] or ours
     files = files_read()
     if unbuilt := [str(source) for source in sources if source not in files]:
         print("build these first:", *unbuilt, file=sys.stderr)

@@ -236,8 +236,10 @@ class Recomputer {
       builder.set_origin(known->second);
     } else {
       const Origin& first = graph_.origins[node.origin];
-      builder.begin_origin(
-          {.name = first.name + "/recompute", .type = first.type, .forward = reader});
+      builder.begin_origin({.name = first.name + "/recompute",
+                            .type = first.type,
+                            .forward = reader,
+                            .repeats = node.origin});
       origins_[node.origin] = builder.origin();
     }
     const Values results =

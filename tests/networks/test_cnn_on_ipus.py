@@ -73,22 +73,58 @@ def test_padded_conv_matches_pytorch(chips, dtype, share, bias):
     assert_near(actual.float(), expected, share)
 
 
+def relus(model):
+    return [module for module in model.modules() if isinstance(module, torch.nn.ReLU)]
+
+
+class WithGates(torch.nn.Module):
+    """Also returns which elements each ReLU let through."""
+
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, images, labels):
+        gates = []
+        hooks = [
+            relu.register_forward_hook(lambda _, __, y: gates.append(y > 0))
+            for relu in relus(self.model)
+        ]
+        loss = self.model(images, labels)[1]
+        for hook in hooks:
+            hook.remove()
+        return gates, loss
+
+
 def test_three_sgd_steps_match_pytorch(chips):
-    """The reference is f64. Rounding a norm's scale to f32 costs up to 0.6% of its tiny change."""
+    """The reference is f64, and its ReLUs open as ours did.
+
+    One input in a million is within rounding of 0, and would shift all earlier gradients by 1%.
+    """
     model, reference = cnn(with_loss=True), cnn(with_loss=True).double()
     first = copy.deepcopy(reference.state_dict())
-    train = trainer(model, chips(384), 0.001)
+    train = trainer(WithGates(model), chips(384), 0.001)
     optimizer = torch.optim.SGD(reference.parameters(), 0.001)
+
+    def gated(x):
+        gate = gates.pop(0)
+        assert (x[gate != (x > 0)].abs() < 1e-5 * x.abs().max()).all()
+        return x * gate
+
+    for relu in relus(reference):
+        relu.forward = gated
     for step in range(3):
         images, labels = batch(4, 64, seed=step)
+        gates, actual = train(images, labels)
         optimizer.zero_grad()
         expected = reference(images.double(), labels)[1]
         expected.backward()
         optimizer.step()
-        actual = train(images, labels)[1].item()
-        assert actual == pytest.approx(expected.item(), rel=1e-4)
-    errors = update_errors(model, reference, first)
-    assert max(errors.values()) < 1e-2
+        assert actual.item() == pytest.approx(expected.item(), rel=1e-4)
+    for name, error in update_errors(model, reference, first).items():
+        # Rounding a norm's scale to f32 costs up to 0.6% of its tiny change.
+        is_scale = name.endswith("weight") and first[name].ndim == 1
+        assert error < (1e-2 if is_scale else 1e-3), name
 
 
 def busy_cycles(trace, chip):

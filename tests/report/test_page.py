@@ -247,7 +247,8 @@ def test_a_model_that_does_not_fit(show, tmp_path):
     assert re.search(r"tile \d+ needs [\d,]+ bytes", done.stderr)[0] in page.inner_text("#memory")
     assert page.inner_text("[data-figure=too-full] b") == "4"
     live = {row["Variable"]: number(row["Bytes"]) for row in rows(page, "live-variables")}
-    assert live[f"{ODD_NAMES[0]} f32[40000]"] == 40_000
+    # The tile has 313 of the 1,250 grains of 32 floats.
+    assert live[f"{ODD_NAMES[0]} f32[40000]"] == 313 * 32 * 4
 
 
 def test_a_model_that_is_too_large_to_lay_out(show, tmp_path):

@@ -1,5 +1,6 @@
 #include "codegen/ops/conv/convolution.h"
 
+#include <algorithm>
 #include <deque>
 #include <ranges>
 #include <span>
@@ -77,6 +78,38 @@ const ConvPlan& ConvLowering::plan_alone(const ConvRequest& request) {
   return plans_[key] = plan_convolution(target, request, target.tiles);
 }
 
+ConvLowering::Plans ConvLowering::plan_afresh(const std::vector<ConvRequest>& requests,
+                                              const MultiConvOptions& options) {
+  const Target& target = lowering_.target();
+  const int64_t count = std::ssize(requests);
+  if (options.parallel && count > 1 && count <= target.tiles) {
+    std::vector<ConvPlan> plans = plan_side_by_side(target, requests, options);
+    if (have_room_for_results(target, requests, plans)) return {std::move(plans), true};
+  }
+  Plans plans;
+  for (const ConvRequest& request : requests) plans.each.push_back(plan_alone(request));
+  return plans;
+}
+
+ConvLowering::Plans ConvLowering::plan(const Node& node, const std::vector<ConvRequest>& requests,
+                                       const MultiConvOptions& options) {
+  if (node.origin == Origin::kNone) return plan_afresh(requests, options);
+  const int32_t repeated = lowering_.graph().origins[node.origin].repeats;
+  std::vector<int64_t> key{repeated == Origin::kNone ? node.origin : repeated};
+  for (const ConvRequest& request : requests) {
+    std::ranges::copy(request.problem->work_signature(), std::back_inserter(key));
+  }
+  if (repeated == Origin::kNone || !first_runs_.contains(key)) {
+    return first_runs_[key] = plan_afresh(requests, options);
+  }
+  // Another cut would add in another order, and the backward pass would see other values.
+  Plans plans = first_runs_[key];
+  for (size_t i = 0; i < requests.size(); ++i) {
+    plans.each[i] = plan_again(lowering_.target(), *requests[i].problem, plans.each[i]);
+  }
+  return plans;
+}
+
 void ConvLowering::lower(const Node& node, const prim::Convolution& convolution) {
   const Graph& graph = lowering_.graph();
   std::deque<ConvProblem> problems;
@@ -97,18 +130,10 @@ void ConvLowering::lower(const Node& node, const prim::Convolution& convolution)
     values.push_back(conv);
   }
 
-  const Target& target = lowering_.target();
-  const int64_t count = std::ssize(requests);
-  if (convolution.options.parallel && count > 1 && count <= target.tiles) {
-    const std::vector<ConvPlan> plans = plan_side_by_side(target, requests, convolution.options);
-    if (have_room_for_results(target, requests, plans)) {
-      emit_together(lowering_, requests, values, plans);
-      return;
-    }
-  }
+  const Plans plans = plan(node, requests, convolution.options);
+  if (plans.side_by_side) return emit_together(lowering_, requests, values, plans.each);
   for (size_t i = 0; i < requests.size(); ++i) {
-    const ConvPlan& plan = plan_alone(requests[i]);
-    emit_together(lowering_, {&requests[i], 1}, {&values[i], 1}, {&plan, 1});
+    emit_together(lowering_, {&requests[i], 1}, {&values[i], 1}, {&plans.each[i], 1});
   }
 }
 

@@ -234,6 +234,17 @@ ConvPlan plan_convolution(const Target& target, const ConvRequest& request, int6
   return *plan;
 }
 
+ConvPlan plan_again(const Target& target, const ConvProblem& problem, ConvPlan plan) {
+  ConvDims extents = plan.grains;
+  for (size_t loop = 0; loop < extents.size(); ++loop) {
+    extents[loop] *= ceil_div(ceil_div(problem.sizes[loop], plan.grains[loop]), plan.splits[loop]);
+  }
+  ensure(CostModel(target, problem, plan).complete_plan(extents, INT64_MAX, INT64_MAX),
+         "a cut that ran once can run again");
+  dither(problem, plan);
+  return plan;
+}
+
 std::vector<ConvPlan> plan_side_by_side(const Target& target,
                                         const std::vector<ConvRequest>& requests,
                                         const MultiConvOptions& options) {

@@ -20,6 +20,9 @@ struct ConvRequest {
 ConvPlan plan_convolution(const Target& target, const ConvRequest& request, int64_t tiles,
                           int64_t cycle_limit = 0);
 
+/// The same cut of the same loops, and so the same sums, for operands that may lie elsewhere.
+ConvPlan plan_again(const Target& target, const ConvProblem& problem, ConvPlan plan);
+
 /// Plans for convolutions that run side by side, each on tiles of its own. There are at least as
 /// many tiles as requests.
 std::vector<ConvPlan> plan_side_by_side(const Target& target,

@@ -51,7 +51,7 @@ Shape ConvProblem::operand_shape(Side side) const {
   return shape;
 }
 
-std::vector<int64_t> ConvProblem::signature() const {
+std::vector<int64_t> ConvProblem::work_signature() const {
   const ConvOptions& options = params.options;
   std::vector<int64_t> numbers{static_cast<int64_t>(operands), static_cast<int64_t>(partials),
                                static_cast<int64_t>(options.pass), options.enable_conv_dithering,
@@ -61,6 +61,11 @@ std::vector<int64_t> ConvProblem::signature() const {
   numbers.insert(numbers.end(), params.dilations.begin(), params.dilations.end());
   numbers.insert(numbers.end(), params.input_dilations.begin(), params.input_dilations.end());
   numbers.insert(numbers.end(), {static_cast<int64_t>(result), params.has_bias, is_pointwise()});
+  return numbers;
+}
+
+std::vector<int64_t> ConvProblem::signature() const {
+  std::vector<int64_t> numbers = work_signature();
   numbers.push_back(static_cast<int64_t>(result_layout_matters));
   for (const Lie& lie : lies) {
     numbers.insert(numbers.end(),

@@ -53,6 +53,8 @@ struct ConvProblem {
   /// Before dilation and padding, in the dimensions of lie.h.
   Shape operand_shape(Side side) const;
 
+  /// The work, wherever its operands and results lie.
+  std::vector<int64_t> work_signature() const;
   /// All that a plan depends on.
   std::vector<int64_t> signature() const;
 

@@ -27,9 +27,9 @@ struct Tally {
   }
 
   void exchange(int64_t bytes) {
-    cycles +=
-        static_cast<double>(target.sync_cycles + target.multiplexer_lead +
-                            3 * target.exchange_latency + bytes / target.exchange_bytes_per_cycle);
+    const int64_t whole = target.sync_cycles + target.multiplexer_lead +
+                          3 * target.exchange_latency + bytes / target.exchange_bytes_per_cycle;
+    cycles += static_cast<double>(whole);
     program_bytes += kExchangeBytes;
   }
 

@@ -40,6 +40,10 @@ class WindowLowering {
       lies.push_back(lowering.is_free(value) ? Lie{.is_free = true}
                                              : lie_of(program_, operand(value)));
     }
+    // Planning lists a window's taps, which a hopeless kernel has too many of.
+    Region one_vector(problem_.output.size(), {0, 1});
+    one_vector[0].count = problem_.kernel.lanes();
+    require_room(reach_of(problem_, one_vector));
     plan_ = plan_windows(lowering.target(), problem_, lies);
     cut_results();
   }
@@ -112,19 +116,20 @@ class WindowLowering {
 
   Region padded_reach(const Region& outputs) const {
     Region region = reach_of(problem_, outputs);
-    double elements = static_cast<double>(region[0].count);
-    for (size_t dim = 1; dim < region.size(); ++dim) {
-      region[dim].first += lower_[dim];
-      elements *= static_cast<double>(region[dim].count);
-    }
-    const double bytes = elements * device_size_of(problem_.kernel.input);
+    require_room(region);
+    for (size_t dim = 1; dim < region.size(); ++dim) region[dim].first += lower_[dim];
+    return region;
+  }
+
+  void require_room(const Region& region) const {
+    double bytes = device_size_of(problem_.kernel.input);
+    for (const Span& span : region) bytes *= static_cast<double>(span.count);
     if (bytes > static_cast<double>(program_.target.tile_bytes)) {
       fail<OutOfMemoryError>(
           "the model does not fit: the windows of '{}' read {:.0f} bytes on one tile, but {} are "
           "available\nhint: try more tiles or a smaller kernel",
           program_.op_name(), bytes, with_commas(program_.target.tile_bytes));
     }
-    return region;
   }
 
   DistributedTensor operand(ValueId value) {
