@@ -38,7 +38,7 @@ def main() -> int:
     by_step: Counter[str] = Counter()
     for step in result.profile["steps"]:
         if step["kind"] != "host":
-            by_step[step["name"].removeprefix(step["op"] + "/")] += step["cycles"]
+            by_step[step["name"].removeprefix(f"{step['op']}/")] += step["cycles"]
     for name, cycles in by_step.most_common():
         print(f"{cycles:>10,} {name}")
 
