@@ -235,3 +235,24 @@ def test_half_stays_half_and_scalars_keep_their_precision():
     check_inference(lambda x: (x * 0.1, x / 1e5, x + x, x.float() + x), x, rtol=0, atol=0)
     layers = nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8), nn.Softmax(1)).half()
     check_inference(layers, x, rtol=1e-2, atol=1e-3)
+
+
+def test_random_ops_keep_their_default_arguments():
+    def draws(x):
+        fills = "bernoulli_", "uniform_", "normal_", "exponential_"
+        drawn = [getattr(x.clone(), name)() for name in fills]
+        drawn += [F.dropout(x), F.dropout2d(x.view(1, -1, 1, 1)), F.alpha_dropout(x, training=True)]
+        return [(y.mean(), y.std()) for y in drawn]
+
+    check_inference(draws, torch.ones(4000), rtol=0, atol=0.12)
+
+
+def test_out_forms_keep_their_overloads():
+    def outs(x):
+        return [
+            torch.std(x, out=torch.empty(())), torch.var(x, 1, out=torch.empty(3)),
+            torch.sum(x, 0, out=torch.empty(4)), torch.cat([x, x], out=torch.empty(6, 4)),
+            x.clone().clamp_(max=0.5), x.clone().div_(2, rounding_mode="floor"), x.clone().pow_(2),
+        ]  # fmt: skip
+
+    check_inference(outs, torch.randn(3, 4))

@@ -95,8 +95,9 @@ def decomposition_of(func: OpOverload) -> Function | None:
     return getattr(func, "impl_aten", None) or _decompositions().get(func)
 
 
+@cache
 def functional_form(func: OpOverload) -> Function | None:
-    """Of an in-place op, or one with `out=`."""
+    """Of an in-place op, or one with `out=`. It takes the op's arguments, but for the outs."""
     name = short_name(func)
     if not func._schema.is_mutable:
         return None
@@ -106,7 +107,28 @@ def functional_form(func: OpOverload) -> Function | None:
         name = "normal_functional" if name == "normal_" else name[:-1]
     elif not any(argument.is_out for argument in func._schema.arguments):
         return None
-    return getattr(torch.ops.aten, name, None)
+    packet: Any = getattr(torch.ops.aten, name, None)
+    if packet is None:
+        return None
+    # Left to choose, PyTorch takes the first overload that fits, which may mean something else.
+    overloads = [getattr(packet, overload) for overload in packet.overloads()]
+    same = [f for f in overloads if not f._schema.is_mutable and _inputs(f) == _inputs(func)]
+    positional = [argument for argument in func._schema.arguments if not argument.kwarg_only]
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        # The dispatcher drops arguments that have their defaults, and turns some tensors to numbers.
+        given = in_schema_order(func, args, kwargs)[: len(positional)]
+        has_number_for_tensor = any(
+            str(argument.type) == "Tensor" and not isinstance(value, torch.Tensor)
+            for argument, value in zip(positional, given, strict=True)
+        )
+        return (same[0] if same and not has_number_for_tensor else packet)(*given, **kwargs)
+
+    return call
+
+
+def _inputs(func: OpOverload) -> list[tuple[str, bool]]:
+    return [(str(each.type), each.kwarg_only) for each in func._schema.arguments if not each.is_out]
 
 
 def in_schema_order(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
