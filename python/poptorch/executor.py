@@ -10,6 +10,7 @@ import ipusim
 from poptorch._arguments import Arguments
 from poptorch._capture.model import CapturedModel, capture
 from poptorch._compilation import translated
+from poptorch._loaded_state import restore_precision
 from poptorch._session import Session
 from poptorch._training import (
     OptimizerState,
@@ -221,9 +222,11 @@ class PoplarExecutor:
             optimizer.register_load_state_dict_post_hook(lambda _: _call_if_alive(to_device)),
         ]
         self._optimizer = optimizer
+        restore_precision(optimizer)
 
     def _state_loaded(self) -> None:
         if self._optimizer is not None:
+            restore_precision(self._optimizer)
             # Before, in case the loaded settings need a new program, which takes over the state.
             self._state_to_device()
             self.setOptimizer(self._optimizer)

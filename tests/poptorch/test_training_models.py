@@ -177,3 +177,27 @@ def test_unsupported_optimizers_are_refused_by_name():
         poptorch.trainingModel(model, optimizer=optim.LBFGS(model.parameters()))
     with pytest.raises(poptorch.Error, match="amsgrad"):
         poptorch.trainingModel(model, optimizer=optim.Adam(model.parameters(), amsgrad=True))
+
+
+@pytest.mark.filterwarnings("ignore:Optimizer.load_state_dict currently casts")
+@pytest.mark.parametrize("kind", [optim.Adam, poptorch.optim.Adam])
+@pytest.mark.parametrize("loads_first", [False, True])
+def test_a_half_models_loaded_state_stays_float32(kind, loads_first):
+    def forward(self, x):
+        return poptorch.identity_loss(self.w * x, "sum")
+
+    cpu, x = Function(forward, w=nn.Parameter(torch.ones(2))), torch.full([2], 1e-3)
+    theirs = optim.Adam(cpu.parameters(), 0.01)
+    step_on_cpu(cpu, theirs, x)
+    model = copy.deepcopy(cpu).half()
+    ours = kind(model.parameters())
+    if loads_first:
+        ours.load_state_dict(copy.deepcopy(theirs.state_dict()))
+    ipu = poptorch.trainingModel(model, optimizer=ours)
+    ipu.compile(x.half())
+    if not loads_first:
+        ours.load_state_dict(copy.deepcopy(theirs.state_dict()))
+    ipu(x.half() * 0)
+    step_on_cpu(cpu, theirs, x * 0)
+    assert_close(model.w, cpu.w.half())
+    assert_close(ours.state_dict()["state"], theirs.state_dict()["state"], rtol=1e-4, atol=0)
