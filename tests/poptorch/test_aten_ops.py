@@ -256,3 +256,34 @@ def test_out_forms_keep_their_overloads():
         ]  # fmt: skip
 
     check_inference(outs, torch.randn(3, 4))
+
+
+def check_gradient(function, values, dtype=torch.float32, **tolerances):
+    def forward(self):
+        return poptorch.identity_loss(sum(y.sum() for y in tree_leaves(function(self.x))), "none")
+
+    model = Function(forward, x=nn.Parameter(torch.tensor(values, dtype=dtype)))
+    check_training(model, steps=1, **tolerances)
+
+
+def test_binary_cross_entropy_at_zero_and_when_saturated():
+    y = torch.tensor([1.0, 0, 1, 0, 1, 0, 0.3])
+
+    def losses(x):
+        return [
+            F.logsigmoid(x), F.binary_cross_entropy_with_logits(x, y, pos_weight=y + 1),
+            F.binary_cross_entropy(x.sigmoid(), y, y + 1, reduction="none"),
+            F.binary_cross_entropy(x[6].sigmoid(), y[6], reduction="sum"),
+        ]  # fmt: skip
+
+    check_gradient(losses, [0, 0, 20, 20, -30, -200, 1])
+
+
+def test_binary_cross_entropy_in_half_survives_saturation():
+    def forward(self, y):
+        return F.binary_cross_entropy(self.x.sigmoid(), y)
+
+    model = Function(forward, x=nn.Parameter(torch.tensor([20, -20, 0]).half()))
+    optimizer = poptorch.optim.SGD(model.parameters(), 3, loss_scaling=128)
+    poptorch.trainingModel(model, optimizer=optimizer)(torch.tensor([0, 1, 1]).half())
+    assert model.x.tolist() == pytest.approx([20, -20, 0.5], abs=1e-3)

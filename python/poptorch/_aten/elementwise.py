@@ -181,6 +181,13 @@ def _softplus(c: Call, x: Value, beta: float, threshold: float) -> str:
     return g.op("Where", g.op("Greater", scaled, c.cast(threshold)), x, soft)
 
 
+@rewrites("log_sigmoid_forward")
+def _log_sigmoid(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """PyTorch's decomposition has kinks at 0, whose gradients do not cancel."""
+    result = -torch.nn.functional.softplus(-x)
+    return result, result
+
+
 def _asinh(x: torch.Tensor) -> torch.Tensor:
     sign = torch.where(x < 0, -1.0, 1.0)
     size = x * sign

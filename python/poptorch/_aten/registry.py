@@ -31,6 +31,8 @@ class Call:
     """Fake tensors, for their types."""
     update: Callable[[int, Value], None]
     """Writes to the argument at this position."""
+    training: bool
+    """If not, nodes that only shape the gradient can be left out."""
 
     @property
     def dtype(self) -> torch.dtype:

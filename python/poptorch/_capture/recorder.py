@@ -197,7 +197,11 @@ class Recorder(TorchDispatchMode):
         results = _tensors(result)
         given = in_schema_order(func, args, kwargs)
         recipe = self._recipe(func, args, kwargs)
-        call = Call(self.g, results, lambda index, value: self._write(given[index], value, None))
+
+        def update(index: int, value: Value) -> None:
+            self._write(given[index], value, None)
+
+        call = Call(self.g, results, update, self.training)
         with self.g.floating(recipe is not None):
             names = lowering(call, *tree_map_only(torch.Tensor, self._operand, given))
         names = [names] if isinstance(names, str) else names
