@@ -287,3 +287,12 @@ def test_binary_cross_entropy_in_half_survives_saturation():
     optimizer = poptorch.optim.SGD(model.parameters(), 3, loss_scaling=128)
     poptorch.trainingModel(model, optimizer=optimizer)(torch.tensor([0, 1, 1]).half())
     assert model.x.tolist() == pytest.approx([20, -20, 0.5], abs=1e-3)
+
+
+def test_deviations_and_norms_have_no_gradient_at_zero():
+    def roots(x):
+        norms = [x.norm(order, 1) for order in (0.5, 1, 1.5, 2, 3, 4, -1, torch.inf)]
+        distances = torch.cdist(x, x, compute_mode="use_mm_for_euclid_dist"), torch.cdist(x, x, 3)
+        return x.std(1), torch.std_mean(x, 1, correction=0), x[1].std(), norms, distances
+
+    check_gradient(roots, [[0, 0], [1, 1], [0, -2]])

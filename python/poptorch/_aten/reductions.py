@@ -45,12 +45,28 @@ lowers("all")(lambda c, x, dims=None, *_: _reduce("ReduceMin", c, x, dims, torch
 
 @rewrites("linalg_vector_norm")
 def _norm(x: torch.Tensor, order: float, dims: Any, keep: bool, dtype: torch.dtype | None) -> Any:
-    """Only the Euclidean norm needs care, as its gradient at 0 is 0."""
-    if order != 2:
+    """Those that take a root need care, as their gradient at 0 is 0."""
+    if order in (0, 1, math.inf, -math.inf):
         return NotImplemented
-    squares = x.float().square().sum(dims, keep)
-    is_zero = squares == 0
-    return squares.masked_fill(is_zero, 1).sqrt().masked_fill(is_zero, 0).to(dtype or x.dtype)
+    if order == 2:
+        return _root(x.float().square().sum(dims, keep)).to(dtype or x.dtype)
+    is_zero, power_of_zero = x == 0, 0 if order > 0 else math.inf
+    powers = x.float().abs().masked_fill(is_zero, 1) ** order
+    total = powers.masked_fill(is_zero, power_of_zero).sum(dims, keep)
+    vanishes = total == power_of_zero
+    root = total.masked_fill(vanishes, 1) ** (1 / order)
+    return root.masked_fill(vanishes, 0).to(dtype or x.dtype)
+
+
+def _root(squares: torch.Tensor) -> torch.Tensor:
+    """With a gradient of 0 at 0."""
+    is_zero = squares <= 0
+    return squares.masked_fill(is_zero, 1).sqrt().masked_fill(is_zero, 0)
+
+
+@rewrites("_euclidean_dist")
+def _distances(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return _root(a.square().sum(-1, True) + b.square().sum(-1).unsqueeze(-2) - 2 * (a @ b.mT))
 
 
 rewrites("hypot")(lambda a, b: torch.stack(torch.broadcast_tensors(a, b)).norm(dim=0))
@@ -66,7 +82,14 @@ def _variance_and_mean(x: torch.Tensor, dims: Any, correction: float | None, kee
     return variance.to(x.dtype), mean.reshape(variance.shape).to(x.dtype)
 
 
+@rewrites("std_mean.correction")
+def _deviation_and_mean(x: torch.Tensor, *args: Any) -> Any:
+    variance, mean = _variance_and_mean(x.float(), *args)
+    return _root(variance).to(x.dtype), mean.to(x.dtype)
+
+
 rewrites("var.correction")(lambda *args: _variance_and_mean(*args)[0])
+rewrites("std.correction")(lambda *args: _deviation_and_mean(*args)[0])
 
 
 @lowers("cumsum")
