@@ -296,3 +296,19 @@ def test_deviations_and_norms_have_no_gradient_at_zero():
         return x.std(1), torch.std_mean(x, 1, correction=0), x[1].std(), norms, distances
 
     check_gradient(roots, [[0, 0], [1, 1], [0, -2]])
+
+
+KINKS = {
+    "relu6": F.relu6,
+    "hardtanh": F.hardtanh,
+    "maximum": lambda x: x.maximum(x.flip(0)) * torch.arange(7) + x.maximum(torch.tensor(6)),
+    "minimum": lambda x: x.minimum(torch.zeros(7)),
+    "fmax": lambda x: x.fmax(torch.zeros(7)) + 2 * x.fmin(torch.ones(7)),
+    "leaky_relu": F.leaky_relu,
+    "hardsigmoid": F.hardsigmoid,
+}
+
+
+@pytest.mark.parametrize("name", KINKS)
+def test_gradients_at_bounds_and_ties(name):
+    check_gradient(KINKS[name], [0, 6, 1, -1, 3, -3, 0])

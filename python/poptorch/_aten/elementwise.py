@@ -21,8 +21,8 @@ _UNARY = {
 }  # fmt: skip
 _ROUNDING = {"ceil": "Ceil", "floor": "Floor", "round.default": "Round"}
 _BINARY = {
-    "atan2": "gc.Atan2", "div": "Div", "fmod": "gc.Fmod", "maximum": "Max", "minimum": "Min",
-    "mul": "Mul", "pow": "Pow", "remainder": "gc.Remainder",
+    "atan2": "gc.Atan2", "div": "Div", "fmod": "gc.Fmod", "mul": "Mul", "pow": "Pow",
+    "remainder": "gc.Remainder",
 }  # fmt: skip
 _COMPARISONS = {
     "eq": "Equal", "ge": "GreaterOrEqual", "gt": "Greater", "le": "LessOrEqual", "lt": "Less",
@@ -146,7 +146,7 @@ def _where(c: Call, condition: Value, a: Number, b: Number) -> str:
 lowers("masked_fill")(lambda c, x, mask, value: _where(c, mask, value, x))
 
 
-@lowers("clamp", "hardtanh")
+@lowers("clamp")
 def _clamp(c: Call, x: Value, low: Number | None, high: Number | None) -> str:
     """An x that is at a bound keeps its gradient, as the second operand of Max and Min does."""
     result = c.cast(x)
@@ -156,6 +156,23 @@ def _clamp(c: Call, x: Value, low: Number | None, high: Number | None) -> str:
     return result
 
 
+@lowers("hardtanh")
+def _hardtanh(c: Call, x: Value, low: float, high: float) -> str:
+    """An x that is at a bound gets no gradient, so here it is the first operand."""
+    return c.g.op("Min", c.g.op("Max", x, c.cast(low)), c.cast(high))
+
+
+def _extreme(op_type: str, c: Call, a: Value, b: Value) -> str:
+    """Equal operands share the gradient."""
+    g, result = c.g, _apply(op_type, c, a, b)
+    if not (c.training and c.dtype.is_floating_point):
+        return result
+    halves = [g.op("gc.Scale", g.cast(x, torch.float32), scale=0.5) for x in (a, b)]
+    mean = g.convert(g.op("Add", *halves), torch.float32, c.dtype)
+    return g.op("Where", _compare("Equal", c, a, b), mean, result)
+
+
+_register({"maximum": "Max", "minimum": "Min"}, _extreme)
 lowers("clamp_min")(lambda c, x, low: _clamp(c, x, low, None))
 lowers("clamp_max")(lambda c, x, high: _clamp(c, x, None, high))
 lowers("gelu")(lambda c, x, form: c.g.op("Gelu", x, approximate=form))
@@ -219,8 +236,8 @@ def _in_float32(formula: Callable[[torch.Tensor], torch.Tensor]) -> Callable[...
 for _name, _formula in _FORMULAS.items():
     rewrites(_name)(_in_float32(_formula))
 
-rewrites("fmax")(lambda a, b: torch.where((a > b) | b.isnan(), a, b))
-rewrites("fmin")(lambda a, b: torch.where((a < b) | b.isnan(), a, b))
+rewrites("fmax")(lambda a, b: torch.where((a >= b) | b.isnan(), a, b))
+rewrites("fmin")(lambda a, b: torch.where((a <= b) | b.isnan(), a, b))
 rewrites("signbit")(lambda x: (x < 0) | (x.float().reciprocal() < 0))
 rewrites("__lshift__", "bitwise_left_shift")(lambda x, bits: x * 2**bits)
 rewrites("__rshift__", "bitwise_right_shift")(lambda x, bits: x // 2**bits)
