@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch.utils._pytree import keystr, tree_flatten_with_path, tree_unflatten
 
+from poptorch._capture.emitter import user_line
+from poptorch._objects import USE_CONTAINERS, contents, is_only_contents
 from poptorch.errors import Error
 from poptorch.options import Options
 
@@ -35,7 +37,13 @@ class Arguments:
             if type(value) is dict and self._signature.parameters[name].kind in _VARIADIC:
                 value = dict(sorted(value.items()))
             leaves, structure = tree_flatten_with_path(value)
-            self._trees[name] = [(name + keystr(path), leaf) for path, leaf in leaves], structure
+            named = [(name + keystr(path), _own(leaf)) for path, leaf in leaves]
+            self._trees[name] = named, structure
+        self._contents = {
+            path: _snapshot(path, leaf)
+            for leaves, _ in self._trees.values()
+            for path, leaf in leaves
+        }
         self.tensors: list[tuple[str, torch.Tensor]] = [
             (name, leaf)
             for leaves, _ in self._trees.values()
@@ -79,12 +87,32 @@ class Arguments:
 
     def check_same_form(self, compiled: "Arguments") -> None:
         for name, (leaves, structure) in self._trees.items():
-            expected_leaves, expected = compiled._trees[name]
+            expected = compiled._trees[name][1]
             if structure != expected:
                 shapes = [tree_unflatten(["_"] * s.num_leaves, s) for s in (expected, structure)]
                 raise _mismatch("Type", name, *shapes)
-            for (path, leaf), (_, before) in zip(leaves, expected_leaves, strict=True):
-                _check_leaf(path, before, leaf)
+            for path, _ in leaves:
+                before, now = compiled._contents[path], self._contents[path]
+                for inner in filter(before.__contains__, now):
+                    _check_leaf(inner, before[inner], now[inner])
+                if before.keys() != now.keys():
+                    raise _mismatch("Value", path, list(before)[1:], list(now)[1:])
+
+
+def _own(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _snapshot(name: str, leaf: Any) -> dict[str, Any]:
+    """What it holds now, as the caller may change it and pass it again."""
+    held = {path: _own(value) for path, value in contents(name, leaf)}
+    for path, value in held.items():
+        if value is not leaf and isinstance(value, torch.Tensor):
+            raise Error(
+                f"The tensor {path} at {user_line()} cannot be an input, as it is inside a "
+                f"{type(leaf).__name__}. {USE_CONTAINERS}"
+            )
+    return held
 
 
 def _check_leaf(name: str, expected: Any, actual: Any) -> None:
@@ -95,8 +123,14 @@ def _check_leaf(name: str, expected: Any, actual: Any) -> None:
             raise _mismatch("Shape", name, expected.shape, actual.shape)
     elif type(actual) is not type(expected):
         raise _mismatch("Type", name, type(expected), type(actual))
-    elif actual is not expected and not np.array_equal(actual, expected):
+    elif actual is not expected and not is_only_contents(actual) and not _equal(actual, expected):
         raise _mismatch("Value", name, expected, actual)
+
+
+def _equal(a: Any, b: Any) -> bool:
+    if isinstance(a, np.ndarray):
+        return a.dtype == b.dtype and np.array_equal(a, b, equal_nan=a.dtype.kind in "fc")
+    return np.array_equal(a, b)
 
 
 def _mismatch(what: str, name: str, expected: object, actual: object) -> Error:

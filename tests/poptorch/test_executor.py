@@ -1,5 +1,7 @@
 import json
+from dataclasses import dataclass
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -200,3 +202,33 @@ def test_an_offline_target_compiles_but_does_not_run():
     assert not ipu.isAttachedToDevice()
     with pytest.raises(poptorch.Error, match="offline device"):
         ipu(torch.ones(1))
+
+
+@dataclass(slots=True)
+class Box:
+    item: object
+
+
+def test_tensors_inside_other_objects_are_refused():
+    x = torch.ones(2)
+    with pytest.raises(poptorch.Error, match=r"\.item\[0\] at .*test_executor.py.* be an input"):
+        on_ipu(lambda box: box.item[0] * 2)(Box([x]))
+    with pytest.raises(poptorch.Error, match=r"Box.item at .*test_executor.py.* be an output"):
+        on_ipu(lambda x: (x, Box(x + 1)))(x)
+
+
+def test_constant_arguments_cannot_change_unnoticed():
+    def forward(array, box):
+        return torch.from_numpy(array) * box.item["scale"]
+
+    array, box = np.array([1, np.nan], np.float32), Box({"scale": 2})
+    ipu = on_ipu(forward)
+    assert_close(ipu(array, box), forward(array, box))
+    assert_close(ipu(array.copy(), Box({"scale": 2})), forward(array, box))
+    for changed in ({"scale": 3}, {}):
+        box.item = changed
+        with pytest.raises(poptorch.Error, match="Value mismatch"):
+            ipu(array, box)
+    array[0] = 5
+    with pytest.raises(poptorch.Error, match="Value mismatch"):
+        ipu(array, Box({"scale": 2}))

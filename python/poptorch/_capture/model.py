@@ -7,15 +7,25 @@ from typing import Any
 import onnx
 import torch
 from onnx import ModelProto, NodeProto
+from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._pytree import TreeSpec, tree_flatten
 
 from ipusim._graphs import ancestors, nested_nodes
 from poptorch._arguments import Arguments
-from poptorch._capture.emitter import GRAPHCORE, OPSET, Origin, Value, declared, set_attribute
+from poptorch._capture.emitter import (
+    GRAPHCORE,
+    OPSET,
+    Origin,
+    Value,
+    declared,
+    set_attribute,
+    user_line,
+)
 from poptorch._capture.placement import Place
 from poptorch._capture.recorder import Recorder
 from poptorch._capture.tracing import tracing
 from poptorch._capture.types import to_numpy
+from poptorch._objects import USE_CONTAINERS, contents
 from poptorch.errors import Error
 from poptorch.options import Options
 from poptorch.strategies import ShardedExecution
@@ -60,6 +70,8 @@ def capture(
     args, kwargs = arguments.with_tensors(tensors)
     with tracing(model, recorder):
         leaves, structure = tree_flatten(model(*args, **kwargs))
+    for leaf in leaves:
+        _check_result(leaf)
 
     outputs: list[Value] = []
 
@@ -104,6 +116,16 @@ def capture(
         places,
         g.origins,
     )
+
+
+def _check_result(leaf: Any) -> None:
+    kind = type(leaf).__name__
+    for path, value in contents(kind, leaf):
+        if value is not leaf and isinstance(value, FakeTensor):
+            raise Error(
+                f"The tensor {path} at {user_line()} cannot be an output, as it is inside a "
+                f"{kind}. {USE_CONTAINERS}"
+            )
 
 
 def _updates(recorder: Recorder) -> dict[str, str]:
