@@ -232,3 +232,14 @@ def test_constant_arguments_cannot_change_unnoticed():
     array[0] = 5
     with pytest.raises(poptorch.Error, match="Value mismatch"):
         ipu(array, Box({"scale": 2}))
+
+
+def test_assigning_to_data_is_refused():
+    def assign(target, x):
+        target.data = x * 2
+
+    x = torch.ones(2)
+    for forward in (lambda self, x: assign(x + 0, x), lambda self, x: assign(self.kept, x)):
+        with pytest.raises(poptorch.Error, match=r"test_executor.py.*\.data\.copy_\(\)"):
+            poptorch.inferenceModel(Function(forward, kept=torch.zeros(2)))(x)
+    check_inference(Function(lambda self, x: self.kept.data.copy_(x * 2), kept=torch.zeros(2)), x)

@@ -25,6 +25,7 @@ _LOSSES = {
     if name.endswith("_loss") or "cross_entropy" in name or name == "kl_div"
 }
 _TAKE_LABELS = (functional.cross_entropy, functional.nll_loss)
+_SET_DATA = vars(torch._C.TensorBase)["data"].__set__
 
 
 class _Calls(TorchFunctionMode):
@@ -44,6 +45,11 @@ class _Calls(TorchFunctionMode):
             raise Error(
                 f"{func.__name__}() at {user_line()}: a model's forward cannot take gradients. "
                 "poptorch.trainingModel adds the backward pass"
+            )
+        if func == _SET_DATA and args[1] is not args[0]:
+            raise Error(
+                f"Assigning to .data at {user_line()} is not supported in a model's forward. Use "
+                ".data.copy_()"
             )
         if func in (torch.Tensor.numpy, torch.Tensor.__array__, torch.Tensor.tolist):
             try:
