@@ -10,6 +10,7 @@ import ipusim
 from poptorch._arguments import Arguments
 from poptorch._capture.model import CapturedModel, capture
 from poptorch._compilation import translated
+from poptorch._hooks import refuse_module_hooks, refuse_weight_hooks
 from poptorch._loaded_state import restore_precision
 from poptorch._session import Session
 from poptorch._training import (
@@ -196,8 +197,12 @@ class PoplarExecutor:
 
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         arguments = Arguments(self.model, self.options, args, kwargs)
+        if self._optimizer is not None:
+            refuse_module_hooks(self.model)
         if self._compiled_for:
             arguments.check_same_form(self._compiled_for)
+            if self._optimizer is not None:
+                refuse_weight_hooks(self._compiled().captured.weights.items())
             return arguments
         captured = capture(self.model, arguments, self.options, self._optimizer is not None)
         self._session = Session(captured, self.options, self._training(captured))
@@ -209,6 +214,7 @@ class PoplarExecutor:
     def _training(self, captured: CapturedModel) -> ipusim.Training | None:
         if self._optimizer is None or captured.loss is None:
             return None
+        refuse_weight_hooks(captured.weights.items())
         return describe_training(self._optimizer, captured.loss, captured.weights, self.options)
 
     def _follow(self, optimizer: torch.optim.Optimizer) -> None:

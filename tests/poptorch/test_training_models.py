@@ -158,6 +158,7 @@ class Doubled(torch.autograd.Function):
         (lambda self, x: self.fc(x), "Couldn't find a loss in graph!"),
         (lambda self, x: F.l1_loss(self.fc(x), x) + F.mse_loss(self.fc(x), x), "Multiple indep"),
         (lambda self, x: F.l1_loss(Doubled.apply(self.fc(x)), x), "autograd.Function"),
+        (lambda self, x: self.fc(x).register_hook(abs), r"register_hook\(\) at .*test_training"),
         (lambda self, x: self.fc(x).sum().backward(), "cannot take gradients"),
         (
             lambda self, x: F.l1_loss(self.fc.bias.data.zero_(), x),
@@ -201,3 +202,22 @@ def test_a_half_models_loaded_state_stays_float32(kind, loads_first):
     step_on_cpu(cpu, theirs, x * 0)
     assert_close(model.w, cpu.w.half())
     assert_close(ours.state_dict()["state"], theirs.state_dict()["state"], rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize(
+    "register",
+    [
+        lambda fc: fc.weight.register_hook(torch.zeros_like),
+        lambda fc: fc.bias.register_post_accumulate_grad_hook(print),
+        lambda fc: fc.register_full_backward_hook(print),
+        lambda fc: fc.register_full_backward_pre_hook(print),
+        lambda fc: nn.modules.module.register_module_full_backward_pre_hook(print),
+    ],
+)
+def test_gradient_hooks_are_refused_before_and_after_compiling(register):
+    model, x = regression(), torch.randn(4, 3)
+    ipu = poptorch.trainingModel(model)
+    for _ in range(2):
+        with register(model.fc), pytest.raises(poptorch.Error, match="gradient hooks are not"):
+            ipu(x)
+        ipu(x)

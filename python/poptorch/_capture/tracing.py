@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves
 
 from poptorch._capture.emitter import user_line
 from poptorch._capture.recorder import Recorder, current
+from poptorch._hooks import hook_error
 from poptorch.errors import Error
 
 BLOCK_MARK = "_poptorch_block"
@@ -25,6 +26,7 @@ _LOSSES = {
     if name.endswith("_loss") or "cross_entropy" in name or name == "kl_div"
 }
 _TAKE_LABELS = (functional.cross_entropy, functional.nll_loss)
+_ADD_HOOKS = (torch.Tensor.register_hook, torch.Tensor.register_post_accumulate_grad_hook)
 _SET_DATA = vars(torch._C.TensorBase)["data"].__set__
 
 
@@ -46,6 +48,8 @@ class _Calls(TorchFunctionMode):
                 f"{func.__name__}() at {user_line()}: a model's forward cannot take gradients. "
                 "poptorch.trainingModel adds the backward pass"
             )
+        if func in _ADD_HOOKS and self._recorder.training:
+            raise hook_error(f"{func.__name__}()")
         if func == _SET_DATA and args[1] is not args[0]:
             raise Error(
                 f"Assigning to .data at {user_line()} is not supported in a model's forward. Use "
