@@ -99,7 +99,7 @@ class Session:
         return self.output(name, len(known.shape) if known else 0)
 
     def continue_random_numbers(self, earlier: "Session") -> None:
-        if RANDOM_SEED in self.device.program.variables:
+        if all(RANDOM_SEED in each.device.program.variables for each in (self, earlier)):
             self.device.write_variable(RANDOM_SEED, earlier.device.read_variable(RANDOM_SEED))
 
     def weights_to_device(self, changed_after: int = -1) -> None:

@@ -8,7 +8,7 @@ import torch
 
 import ipusim
 from poptorch._arguments import Arguments
-from poptorch._capture.model import CapturedModel, capture
+from poptorch._capture.model import CapturedModel, capture, capture_again
 from poptorch._compilation import translated
 from poptorch._hooks import refuse_module_hooks, refuse_weight_hooks
 from poptorch._loaded_state import restore_precision
@@ -126,9 +126,13 @@ class PoplarExecutor:
             self._follow(optimizer)
             return
         captured, before = session.captured, session.training
-        training = describe_training(optimizer, before.loss, captured.weights, self.options)
+        if self._compiled_for and any(captured.weights[w].requires_grad for w in captured.frozen):
+            refuse_module_hooks(self.model)
+            captured = capture_again(self.model, self._compiled_for, self.options, captured)
+        assert captured.loss
+        training = describe_training(optimizer, captured.loss, captured.weights, self.options)
         brings_state = optimizer is not self._optimizer and bool(optimizer.state)
-        if compiled_part(training) == compiled_part(before):
+        if captured is session.captured and compiled_part(training) == compiled_part(before):
             with translated(captured):
                 write_hyperparameters(session.device, training)
             session.training = training
@@ -139,7 +143,7 @@ class PoplarExecutor:
         self._session = Session(captured, self.options, training)
         self._session.weights_to_device()
         if training.optimizer == before.optimizer and not brings_state:
-            OptimizerState(optimizer, captured.weights).to_host(session.device)
+            OptimizerState(optimizer, session.captured.weights).to_host(session.device)
         self._session.continue_random_numbers(session)
         self._follow(optimizer)
         self._state_to_device()

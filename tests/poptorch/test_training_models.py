@@ -221,3 +221,23 @@ def test_gradient_hooks_are_refused_before_and_after_compiling(register):
         with register(model.fc), pytest.raises(poptorch.Error, match="gradient hooks are not"):
             ipu(x)
         ipu(x)
+
+
+def test_unfreezing_respects_detach_and_no_grad():
+    def forward(self, x):
+        with torch.no_grad():
+            scale = self.b(x)
+        return F.mse_loss(self.c(self.a(x)) * scale, self.b(x).detach() + self.training)
+
+    model = Function(forward, **{name: nn.Linear(3, 3) for name in "abc"}).requires_grad_(False)
+    model.c.requires_grad_()
+    cpu, x = copy.deepcopy(model), torch.randn(4, 3)
+    ours, theirs = (optim.SGD(each.parameters(), 0.1, momentum=0.9) for each in (model, cpu))
+    ipu = poptorch.trainingModel(model, optimizer=ours)
+    assert_close(ipu(x), step_on_cpu(cpu, theirs, x))
+    model.requires_grad_().eval()
+    cpu.requires_grad_()
+    ipu.setOptimizer(ours)
+    assert not model.training
+    assert_close(ipu(x), step_on_cpu(cpu, theirs, x))
+    assert_close(model.state_dict(), cpu.state_dict())

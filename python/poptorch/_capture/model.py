@@ -49,6 +49,10 @@ class CapturedModel:
     loss: str | None
     places: set[Place]
     origins: dict[str, Origin]
+    frozen: set[str]
+    """The weights that wanted no gradient, and so passed `detach` and `no_grad` unmarked."""
+    modes: list[tuple[torch.nn.Module, bool]]
+    """Each module's `training` flag."""
 
     @property
     def outputs(self) -> list[Value]:
@@ -115,7 +119,30 @@ def capture(
         loss,
         places,
         g.origins,
+        {name for name, tensor in weights.items() if not tensor.requires_grad},
+        _modes(model),
     )
+
+
+def capture_again(
+    model: torch.nn.Module, arguments: Arguments, options: Options, earlier: CapturedModel
+) -> CapturedModel:
+    """For training, with the modules' flags as they were."""
+    modes = _modes(model)
+    try:
+        _set_modes(earlier.modes)
+        return capture(model, arguments, options, training=True)
+    finally:
+        _set_modes(modes)
+
+
+def _modes(model: torch.nn.Module) -> list[tuple[torch.nn.Module, bool]]:
+    return [(module, module.training) for module in model.modules()]
+
+
+def _set_modes(modes: list[tuple[torch.nn.Module, bool]]) -> None:
+    for module, mode in modes:
+        module.training = mode
 
 
 def _check_result(leaf: Any) -> None:
