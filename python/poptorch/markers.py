@@ -75,7 +75,8 @@ def set_available_memory(tensor: torch.Tensor, available_memory_proportion: floa
         for name in pending:
             node = recorder.g.producers.get(name)
             if node and node.op_type in (*MATMULS, *CONVOLUTIONS):
-                set_attribute(node, "__available_memory", float(available_memory_proportion))
+                for part in recorder.g.siblings.get(node.name, [node]):
+                    set_attribute(part, "__available_memory", float(available_memory_proportion))
                 return tensor
             pending += [each for each in node.input if each not in pending] if node else []
         log_ignored("set_available_memory after no convolution or matrix product")
@@ -100,9 +101,24 @@ def serializedMatMul(
     keep_precision: bool = False,
 ) -> torch.Tensor:
     """`lhs @ rhs` as `factor` smaller products. `keep_precision` adds them up in float32."""
-    modes = MatMulSerializationMode
-    if mode == modes.Disabled or factor <= 1 or not current():
+    recorder = current()
+    if mode == MatMulSerializationMode.Disabled or factor <= 1 or not recorder:
         return lhs @ rhs
+    g, first = recorder.g, len(recorder.g.nodes)
+    result = _in_parts(lhs, rhs, mode, factor, keep_precision)
+    products = [node for node in g.nodes[first:] if node.op_type in MATMULS]
+    g.siblings.update({node.name: products for node in products})
+    return result
+
+
+def _in_parts(
+    lhs: torch.Tensor,
+    rhs: torch.Tensor,
+    mode: MatMulSerializationMode,
+    factor: int,
+    keep_precision: bool,
+) -> torch.Tensor:
+    modes = MatMulSerializationMode
     if min(lhs.dim(), rhs.dim()) < 2:
         raise Error(f"serializedMatMul at {user_line()} needs matrices")
     sizes = {modes.InputChannels: lhs.shape[-2], modes.OutputChannels: rhs.shape[-1]}

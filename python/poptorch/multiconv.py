@@ -77,6 +77,7 @@ class MultiConv:
         joined = g.nodes[-1]
         joined.input[:] = inputs
         joined.output.extend(conv.output[0] for conv in convs)
+        g.joined[joined.name] = convs
 
 
 def _ints(node: NodeProto, name: str) -> list[int]:

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -243,3 +244,23 @@ def test_assigning_to_data_is_refused():
         with pytest.raises(poptorch.Error, match=r"test_executor.py.*\.data\.copy_\(\)"):
             poptorch.inferenceModel(Function(forward, kept=torch.zeros(2)))(x)
     check_inference(Function(lambda self, x: self.kept.data.copy_(x * 2), kept=torch.zeros(2)), x)
+
+
+def test_available_memory_reaches_joined_and_serialized_ops(monkeypatch, capfd):
+    def forward(self, x):
+        with poptorch.MultiConv().availableMemoryProportions(0.75):
+            a, b, c = poptorch.set_available_memory(self.a(x), 0.125), self.b(x), self.c(x)
+        mode = poptorch.MatMulSerializationMode.ReducingDim
+        product = poptorch.serializedMatMul(x[0, 0], x[0, 1], mode, 4)
+        return (
+            a,
+            poptorch.set_available_memory(b, 0.25),
+            c,
+            poptorch.set_available_memory(product, 0.5),
+        )
+
+    monkeypatch.setenv("POPLIBS_LOG_LEVEL", "DEBUG")
+    model = Function(forward, **{name: nn.Conv2d(2, 2, 1) for name in "abc"})
+    check_inference(model, torch.randn(1, 2, 4, 4))
+    log = " ".join(capfd.readouterr().err.split())
+    assert set(re.findall(r"MemoryProportion ([\d.]+)", log)) == {"0.125", "0.25", "0.75", "0.5"}

@@ -82,6 +82,10 @@ class Emitter:
         self.depth = 0
         self.origins: dict[str, Origin] = {}
         self.producers: dict[str, NodeProto] = {}
+        self.siblings: dict[str, list[NodeProto]] = {}
+        """For each product of a serializedMatMul, all of them."""
+        self.joined: dict[str, list[NodeProto]] = {}
+        """For each MultiConv, the nodes that it replaced, which still collect hints."""
         self.module_paths = [""]
         self.name_scopes: list[str] = []
         self._blocks = blocks

@@ -32,6 +32,8 @@ from poptorch.strategies import ShardedExecution
 
 MATMULS = ("MatMul", "Gemm")
 CONVOLUTIONS = ("Conv", "ConvTranspose")
+_MEMORY = "__available_memory"
+_DEFAULT_PROPORTION = 0.6
 
 
 @dataclass(frozen=True)
@@ -207,7 +209,29 @@ def _annotate(nodes: Iterable[NodeProto], recorder: Recorder, options: Options) 
                 set_attribute(node, "__pipeline_stage", origin.place.stage)
         proportion = options.available_memory_proportion.get(origin.place.ipu)
         if node.op_type in (*MATMULS, *CONVOLUTIONS, "MultiConv") and proportion is not None:
-            set_attribute(node, "__available_memory", proportion)
+            set_attribute(node, _MEMORY, proportion)
+        if node.op_type == "MultiConv":
+            _merge_proportions(node, recorder.g.joined[node.name], options)
         if node.op_type in MATMULS and matmul_partials:
             set_attribute(node, "__partials_type", matmul_partials)
     return places
+
+
+def _merge_proportions(joined: NodeProto, convs: list[NodeProto], options: Options) -> None:
+    """A convolution's own proportion overrides the MultiConv's. The node needs one for each."""
+    own = [_proportions(conv) for conv in convs]
+    general = options._Popart.options.get("convolutionOptions", {})
+    default = float(general.get("availableMemoryProportion", _DEFAULT_PROPORTION))
+    shared = _proportions(joined) or [default]
+    # The compiler reports a list of the wrong length.
+    if any(own) and len(shared) in (1, len(convs)):
+        others = [each for each in joined.attribute if each.name != _MEMORY]
+        joined.ClearField("attribute")
+        joined.attribute.extend(others)
+        merged = [each[0] if each else shared[i % len(shared)] for i, each in enumerate(own)]
+        set_attribute(joined, _MEMORY, merged)
+
+
+def _proportions(node: NodeProto) -> list[float]:
+    given = [each for each in node.attribute if each.name == _MEMORY]
+    return [float(number) for each in given for number in each.floats or [each.f]]
