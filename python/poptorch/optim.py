@@ -127,6 +127,7 @@ class RMSprop(Optimizer, torch.optim.RMSprop):
         first_order_momentum_accum_type: torch.dtype | None = None,
         second_order_momentum_accum_type: torch.dtype | None = None,
         use_tf_variant: bool | None = None,
+        max_grad_norm: float | None = None,
         **kwargs: Any,
     ) -> None:
         if use_tf_variant:
@@ -134,7 +135,7 @@ class RMSprop(Optimizer, torch.optim.RMSprop):
         super().__init__(*args, **_given(**kwargs))
         self._add_settings(
             loss_scaling,
-            None,
+            max_grad_norm,
             accum_type=accum_type,
             first_order_momentum_accum_type=first_order_momentum_accum_type,
             second_order_momentum_accum_type=second_order_momentum_accum_type,
@@ -154,14 +155,23 @@ class LAMB(Optimizer):
         bias_correction: bool | None = None,
         loss_scaling: float | None = None,
         max_weight_norm: float | None = None,
-        **accum_types: torch.dtype | None,
+        accum_type: torch.dtype | None = None,
+        first_order_momentum_accum_type: torch.dtype | None = None,
+        second_order_momentum_accum_type: torch.dtype | None = None,
+        max_grad_norm: float | None = None,
     ) -> None:
         defaults = {"lr": 1e-3, "betas": (0.9, 0.999), "eps": 1e-8, "weight_decay": 1e-2}
         defaults |= {"bias_correction": True, "max_weight_norm": 65500.0}
         defaults |= _given(lr=lr, betas=betas, eps=eps, weight_decay=weight_decay)
         defaults |= _given(bias_correction=bias_correction, max_weight_norm=max_weight_norm)
         super().__init__(params, defaults)
-        self._add_settings(loss_scaling, None, **accum_types)
+        self._add_settings(
+            loss_scaling,
+            max_grad_norm,
+            accum_type=accum_type,
+            first_order_momentum_accum_type=first_order_momentum_accum_type,
+            second_order_momentum_accum_type=second_order_momentum_accum_type,
+        )
 
     def step(self, closure: Any = None) -> Any:
         loss = closure() if closure else None

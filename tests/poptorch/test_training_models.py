@@ -63,6 +63,8 @@ OPTIMIZERS = {
     "adamw": lambda p: poptorch.optim.AdamW(p, 0.1, (0.8, 0.9), max_grad_norm=1),
     "adamax": lambda p: optim.Adamax(p, 0.1),
     "lamb": lambda p: poptorch.optim.LAMB(p, 0.1, bias_correction=False),
+    "clipped_lamb": lambda p: poptorch.optim.LAMB(p, 0.1, eps=0.1, max_grad_norm=0.1),
+    "clipped_rmsprop": lambda p: poptorch.optim.RMSprop(p, eps=0.1, max_grad_norm=0.1),
     "rmsprop": lambda p: optim.RMSprop(p, weight_decay=0.1),
     "centered": lambda p: poptorch.optim.RMSprop(p, 0.01, 0.9, momentum=0.5, centered=True),
     "adagrad": lambda p: optim.Adagrad(p, 0.1, 0.2, 0.1, initial_accumulator_value=0.3),
