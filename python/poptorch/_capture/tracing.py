@@ -10,7 +10,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.modules import module as modules
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from poptorch._capture.emitter import user_line
 from poptorch._capture.recorder import Recorder, current
@@ -27,6 +27,7 @@ _LOSSES = {
 }
 _TAKE_LABELS = (functional.cross_entropy, functional.nll_loss)
 _ADD_HOOKS = (torch.Tensor.register_hook, torch.Tensor.register_post_accumulate_grad_hook)
+_FROM_LISTS = (torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor)
 _SET_DATA = vars(torch._C.TensorBase)["data"].__set__
 
 
@@ -62,6 +63,9 @@ class _Calls(TorchFunctionMode):
                 raise Error(f"{func.__name__}() at {user_line()}: {error}") from None
             with torch.utils._python_dispatch._disable_current_modes():
                 return func(*args, **(kwargs or {}))
+        if func in _FROM_LISTS:
+            args = [self._with_values(func, each) for each in args]
+            kwargs = {key: self._with_values(func, each) for key, each in (kwargs or {}).items()}
         # Labels are 32-bit on an IPU, so programs often make them so.
         if func in _TAKE_LABELS and args[1].dtype == torch.int32:
             args = (args[0], args[1].long(), *args[2:])
@@ -69,6 +73,18 @@ class _Calls(TorchFunctionMode):
         if func in _LOSSES:
             self._recorder.losses.append(self._recorder.read(result))
         return result
+
+    def _with_values(self, func: Callable[..., Any], data: Any) -> Any:
+        """PyTorch reads the tensors in a list directly, with no op to record."""
+        if not isinstance(data, list | tuple):
+            return data
+        try:
+            return tree_map_only(torch.Tensor, self._recorder.known, data)
+        except Error:
+            raise Error(
+                f"{func.__name__}() at {user_line()} needs the values of the tensors in its list, "
+                "but they are only known on the IPU. Use torch.stack"
+            ) from None
 
 
 @contextmanager
