@@ -141,6 +141,7 @@ class PoplarExecutor:
                 self._state_to_device()
             return
         self._session = Session(captured, self.options, training)
+        self._session.last_run = session.last_run
         self._session.weights_to_device()
         if training.optimizer == before.optimizer and not brings_state:
             OptimizerState(optimizer, session.captured.weights).to_host(session.device)

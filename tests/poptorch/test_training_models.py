@@ -243,3 +243,12 @@ def test_unfreezing_respects_detach_and_no_grad():
     assert not model.training
     assert_close(ipu(x), step_on_cpu(cpu, theirs, x))
     assert_close(model.state_dict(), cpu.state_dict())
+
+
+def test_the_last_run_outlives_a_recompilation():
+    model = regression()
+    ipu = poptorch.trainingModel(model, poptorch.Options().logCycleCount(True))
+    ipu(torch.randn(4, 3))
+    cycles = ipu.cycleCount()
+    ipu.setOptimizer(optim.Adam(model.parameters()))
+    assert ipu.cycleCount() == cycles
