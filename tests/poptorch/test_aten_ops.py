@@ -303,7 +303,6 @@ KINKS = {
     "hardtanh": F.hardtanh,
     "maximum": lambda x: x.maximum(x.flip(0)) * torch.arange(7) + x.maximum(torch.tensor(6)),
     "minimum": lambda x: x.minimum(torch.zeros(7)),
-    "fmax": lambda x: x.fmax(torch.zeros(7)) + 2 * x.fmin(torch.ones(7)),
     "leaky_relu": F.leaky_relu,
     "hardsigmoid": F.hardsigmoid,
 }
@@ -312,3 +311,15 @@ KINKS = {
 @pytest.mark.parametrize("name", KINKS)
 def test_gradients_at_bounds_and_ties(name):
     check_gradient(KINKS[name], [0, 6, 1, -1, 3, -3, 0])
+
+
+def test_gradients_of_clamp_and_fmax_at_ties():
+    x = torch.zeros((), requires_grad=True)
+    if torch.autograd.grad(x.clamp(min=0), x)[0]:
+        pytest.skip("This PyTorch has the older rule, which passes the whole gradient")
+
+    def ties(x):
+        zeros, ones = torch.zeros(4), torch.ones(4)
+        return x.clamp(0, 1), 2 * x.clamp(zeros, ones), 4 * x.fmax(zeros), 16 * x.fmin(ones)
+
+    check_gradient(ties, [0, 1, 0.5, -1])

@@ -146,20 +146,16 @@ def _where(c: Call, condition: Value, a: Number, b: Number) -> str:
 lowers("masked_fill")(lambda c, x, mask, value: _where(c, mask, value, x))
 
 
-@lowers("clamp")
+@lowers("clamp", "hardtanh")
 def _clamp(c: Call, x: Value, low: Number | None, high: Number | None) -> str:
-    """An x that is at a bound keeps its gradient, as the second operand of Max and Min does."""
+    """At a bound that is a number, x gets no gradient, as the first operand of Max and Min."""
     result = c.cast(x)
     for op_type, bound in (("Max", low), ("Min", high)):
-        if bound is not None:
-            result = c.g.op(op_type, c.cast(bound), result)
+        if isinstance(bound, Value):
+            result = _extreme(op_type, c, Value(result, c.dtype, c.shape), bound)
+        elif bound is not None:
+            result = c.g.op(op_type, result, c.cast(bound))
     return result
-
-
-@lowers("hardtanh")
-def _hardtanh(c: Call, x: Value, low: float, high: float) -> str:
-    """An x that is at a bound gets no gradient, so here it is the first operand."""
-    return c.g.op("Min", c.g.op("Max", x, c.cast(low)), c.cast(high))
 
 
 def _extreme(op_type: str, c: Call, a: Value, b: Value) -> str:
@@ -236,8 +232,8 @@ def _in_float32(formula: Callable[[torch.Tensor], torch.Tensor]) -> Callable[...
 for _name, _formula in _FORMULAS.items():
     rewrites(_name)(_in_float32(_formula))
 
-rewrites("fmax")(lambda a, b: torch.where((a >= b) | b.isnan(), a, b))
-rewrites("fmin")(lambda a, b: torch.where((a <= b) | b.isnan(), a, b))
+rewrites("fmax")(lambda a, b: torch.where(a.isnan(), b, torch.where(b.isnan(), a, a.maximum(b))))
+rewrites("fmin")(lambda a, b: torch.where(a.isnan(), b, torch.where(b.isnan(), a, a.minimum(b))))
 rewrites("signbit")(lambda x: (x < 0) | (x.float().reciprocal() < 0))
 rewrites("__lshift__", "bitwise_left_shift")(lambda x, bits: x * 2**bits)
 rewrites("__rshift__", "bitwise_right_shift")(lambda x, bits: x // 2**bits)

@@ -118,7 +118,7 @@ def functional_form(func: OpOverload) -> Function | None:
     positional = [argument for argument in func._schema.arguments if not argument.kwarg_only]
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        # The dispatcher drops arguments that have their defaults, and turns some tensors to numbers.
+        # The dispatcher drops default arguments, and turns some tensors into numbers.
         given = in_schema_order(func, args, kwargs)[: len(positional)]
         has_number_for_tensor = any(
             str(argument.type) == "Tensor" and not isinstance(value, torch.Tensor)
