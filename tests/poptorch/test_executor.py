@@ -269,6 +269,6 @@ def test_available_memory_reaches_joined_and_serialized_ops(monkeypatch, capfd):
 def test_a_list_of_tensors_makes_a_tensor_only_if_they_are_constants():
     x = torch.ones(2)
     check_inference(lambda x: x * torch.tensor([torch.arange(4).sum(), 2]), x)
-    for make in (torch.tensor, torch.as_tensor, x.new_tensor):
-        with pytest.raises(poptorch.Error, match=r"test_executor.py.*Use torch.stack"):
+    for make in (torch.tensor, torch.as_tensor, x.new_tensor, torch.FloatTensor):
+        with pytest.raises(poptorch.Error, match=r"test_executor.py.*torch.stack"):
             on_ipu(lambda x, make=make: make([[x[0], x[1]]]))(x)

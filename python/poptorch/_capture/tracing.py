@@ -99,7 +99,16 @@ def tracing(model: torch.nn.Module, recorder: Recorder) -> Iterator[None]:
         stack.enter_context(torch.set_grad_enabled(recorder.training))
         stack.enter_context(_Calls(recorder))
         stack.enter_context(recorder.recording())
-        yield
+        try:
+            yield
+        except RuntimeError as error:
+            # Constructors such as torch.FloatTensor pass no mode on their way to the data.
+            if "data is not allocated yet" not in str(error):
+                raise
+            raise Error(
+                f"The model called at {user_line()} reads a tensor's data, which is only on the "
+                "IPU. To make a tensor from a list of tensors, use torch.stack"
+            ) from error
 
 
 @contextmanager
