@@ -4,7 +4,7 @@
 #include <memory>
 
 namespace sc_core {
-class sc_simcontext;
+class sc_simcontext;  // NOLINT(readability-identifier-naming): SystemC's
 }
 
 namespace ipusim {

@@ -32,7 +32,8 @@ TEST_CASE("every row of the table survives disassembly and assembly") {
   for (const Instruction& row : instruction_table()) {
     int tried = 0;
     for (int trial = 0; trial < 20'000 && tried < 10; ++trial) {
-      const uint32_t word = row.opcode | (random() & random() & ~row.opcode_mask);
+      const auto sparser = random();
+      const uint32_t word = row.opcode | (random() & sparser & ~row.opcode_mask);
       const std::optional<DecodedInstruction> instruction = decode(word);
       if (!instruction) continue;
       const std::string text = format_instruction(*instruction);
