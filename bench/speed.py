@@ -25,7 +25,7 @@ from scale_sim import time_scale_sim
 
 PAGE = ROOT / "docs" / "performance.md"
 CORES = 2
-ROUNDS = 3
+ROUNDS = 7
 RESNETS = {"ResNet-18": NETWORKS["resnet18"], "ResNet-50": NETWORKS["resnet50"]}
 COMPILE_SECONDS = {"ResNet-18": 3, "ResNet-50": 8}
 

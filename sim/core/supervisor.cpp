@@ -59,13 +59,25 @@ void Supervisor::log_workers(BoundedLog<WorkerSpan>* log) {
   unlogged_.assign(log == nullptr ? 0 : tile_.workers.size(), std::nullopt);
 }
 
-bool Supervisor::step(int64_t limit) {
+bool Supervisor::step(int64_t limit) { return step(SupervisorDecoder::of_this_thread(), limit); }
+
+[[gnu::flatten]] bool Supervisor::run_to_launch(int64_t limit) {
+  SupervisorDecoder& decoder = SupervisorDecoder::of_this_thread();
+  const int64_t horizon = tile_.horizon(limit);
+  while (!stop_ && step(decoder, horizon)) {
+    if (launched_) return true;
+    finish_weight_loads(limit);
+  }
+  return false;
+}
+
+bool Supervisor::step(SupervisorDecoder& decoder, int64_t limit) {
   if (workers_free_from_ == kNever) workers_free_from_ = last_free_from(tile_.workers);
   int64_t cycle = first_free_slot(ready_);
   if (cycle >= limit) return false;
   try {
     if (!segment_.holds(pc_)) segment_ = tile_.code.require(pc_);
-    const SupervisorOp& op = decode_for_supervisor(segment_.word_at(pc_));
+    const SupervisorOp& op = decoder.decode(segment_.word_at(pc_));
     if (const int64_t unblocked = unblocked_from(op); unblocked > cycle) {
       cycle = first_free_slot(unblocked);
       if (cycle >= limit) return false;
@@ -176,7 +188,7 @@ void Supervisor::issue(const SupervisorOp& op, int64_t cycle) {
   ++retired_;
 }
 
-void Supervisor::issue_observed(const SupervisorOp& op, int64_t cycle) {
+[[gnu::noinline]] void Supervisor::issue_observed(const SupervisorOp& op, int64_t cycle) {
   const DecodedInstruction no_aux;
   const IssueView view{TileFault::kSupervisor, pc_, op.instruction, no_aux, context_};
   context_.cycle = cycle;
@@ -204,7 +216,7 @@ void Supervisor::jump(uint32_t address) {
   marks_ahead_ = {std::ranges::lower_bound(marks_, address, {}, &StepMark::address), marks_.end()};
 }
 
-void Supervisor::stop_at(StopReason reason) {
+[[gnu::noinline]] void Supervisor::stop_at(StopReason reason) {
   stop_ = TileStop{reason, context_.cycle, pc_};
   if (worker_log_ == nullptr) return;
   for (const Worker& worker : tile_.workers) log_ended(worker);

@@ -27,9 +27,8 @@ class Supervisor final : private SupervisorPort {
   /// must have been run up to `limit`. A fault is recorded in the tile.
   bool step(int64_t limit);
 
-  /// A short cut: if the last instruction loaded weights, issues at once those that follow it
-  /// and load the next ones.
-  void finish_weight_loads(int64_t limit);
+  /// Steps until it starts a worker, and says whether it did so before it stopped or met `limit`.
+  bool run_to_launch(int64_t limit);
 
   /// A short cut: right after a barrier, issues a whole ExchangeScript at once.
   void run_exchange_script(int64_t limit);
@@ -38,9 +37,6 @@ class Supervisor final : private SupervisorPort {
   void prefetch() const;
 
   bool has_busy_workers() const { return workers_free_from_ == kNever; }
-
-  /// Whether the last instruction started a worker.
-  bool launched() const { return launched_; }
 
   const std::optional<TileStop>& stop() const { return stop_; }
   uint32_t pc() const { return pc_; }
@@ -59,6 +55,9 @@ class Supervisor final : private SupervisorPort {
     uint32_t link_transfer = 0;
   };
 
+  bool step(SupervisorDecoder& decoder, int64_t limit);
+  /// If the last instruction loaded weights, issues at once those that load the next ones.
+  void finish_weight_loads(int64_t limit);
   int64_t unblocked_from(const SupervisorOp& op) const;
   int64_t first_free_slot(int64_t cycle) const;
   uint32_t unmarked_end() const;

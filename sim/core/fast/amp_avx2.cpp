@@ -3,6 +3,7 @@
 
 #if defined(__x86_64__)
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -13,6 +14,7 @@ using Format = Weights::Format;
 using WeightRow = std::array<float, kMaxAmpUnits>;
 
 constexpr int kSet = kAmpUnitsPerSet;
+constexpr uint32_t kRoundsAhead = 32;
 
 /// Row u of `rows` becomes column `first_unit + u` of the eight rows at `to`.
 IPUSIM_AVX2 inline void store_transposed(const __m256 (&rows)[kSet], WeightRow* to,
@@ -43,13 +45,6 @@ IPUSIM_AVX2 inline __m256 dot(const float* x, const WeightRow* w, int first_unit
   for (int k = 1; k < 4; ++k) {
     sum = _mm256_fmadd_ps(_mm256_set1_ps(x[k]), load_floats(&w[k][first_unit]), sum);
   }
-  return sum;
-}
-
-IPUSIM_AVX2 inline __m256 dot(const float* x, const __m256* w) {
-  __m256 sum = _mm256_set1_ps(x[0]) * w[0];
-#pragma GCC unroll 3
-  for (int k = 1; k < 4; ++k) sum = _mm256_fmadd_ps(_mm256_set1_ps(x[k]), w[k], sum);
   return sum;
 }
 
@@ -173,15 +168,29 @@ IPUSIM_AVX2 void f16_siso_rounds(Context& c, std::span<const AmpRounds> spans) {
 #pragma GCC unroll 8
   for (int i = 0; i < 8; ++i) held[i] = load_floats(weights[i].data());
   for (AmpRounds rounds : spans) {
-    for (; rounds.count > 0; rounds.advance()) {
-      float x[16];
-      widen_inputs(rounds.inputs, x);
-      _mm256_storeu_ps(reinterpret_cast<float*>(rounds.results), canonical(working));
-      working = staging + dot(x, held);
-      working += dot(x + 4, held + 4);
-      working += dot(x + 8, weights + 8, 0);
-      working += dot(x + 12, weights + 12, 0);
-      staging = load_floats(rounds.partials);
+    while (rounds.count > 0) {
+      // Widening ahead takes a trip through memory out of each round's chain.
+      float xs[kRoundsAhead][16];
+      const uint32_t count = std::min(rounds.count, kRoundsAhead);
+      AmpRounds ahead = rounds;
+      for (uint32_t i = 0; i < count; ++i, ahead.advance()) widen_inputs(ahead.inputs, xs[i]);
+      for (uint32_t i = 0; i < count; ++i, rounds.advance()) {
+        __m256 dots[4];
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; ++k) {
+#pragma GCC unroll 4
+          for (int d = 0; d < 4; ++d) {
+            const __m256 x = _mm256_set1_ps(xs[i][4 * d + k]);
+            const __m256 w = d < 2 ? held[4 * d + k] : load_floats(weights[4 * d + k].data());
+            dots[d] = k == 0 ? x * w : _mm256_fmadd_ps(x, w, dots[d]);
+          }
+          // Keeps the four chains interleaved, where the compiler would put them end to end.
+          asm volatile("" : "+x"(dots[0]), "+x"(dots[1]), "+x"(dots[2]), "+x"(dots[3]));
+        }
+        _mm256_storeu_ps(reinterpret_cast<float*>(rounds.results), canonical(working));
+        working = staging + dots[0] + dots[1] + dots[2] + dots[3];
+        staging = load_floats(rounds.partials);
+      }
     }
   }
   _mm256_store_ps(c.accumulators.working.data(), working);

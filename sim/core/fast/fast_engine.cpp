@@ -175,10 +175,7 @@ void run_fast_engine(TileState& tile, Supervisor& supervisor, const CodeCache& c
                      int64_t limit) {
   if (supervisor.has_busy_workers()) run_workers(tile, code, limit);
   supervisor.run_exchange_script(limit);
-  while (!supervisor.stop() && supervisor.step(tile.horizon(limit))) {
-    supervisor.finish_weight_loads(limit);
-    if (supervisor.launched()) run_workers(tile, code, limit);
-  }
+  while (supervisor.run_to_launch(limit)) run_workers(tile, code, limit);
 }
 
 }  // namespace ipusim
