@@ -20,7 +20,8 @@ using Json = nlohmann::json;
 std::string text_of(const Json& value) {
   if (value.is_number_integer()) return with_commas(value.get<int64_t>());
   if (value.is_number()) return fmt::format("{:g}", value.get<double>());
-  return value.is_string() && value != "" ? printable(value.get<std::string>()) : "none";
+  const std::string text = value.is_string() ? value.get<std::string>() : "";
+  return text.empty() ? "none" : printable(text);
 }
 
 /// The name comes last, so that no name can upset the columns.
