@@ -57,11 +57,7 @@ struct HostBlock {
   int64_t first_element = 0;
   std::vector<CopyLoop> loops;
 
-  int64_t elements() const {
-    int64_t count = 1;
-    for (const CopyLoop& loop : loops) count *= loop.count;
-    return count;
-  }
+  int64_t elements() const { return trip_count(loops); }
 
   bool operator==(const HostBlock&) const = default;
 };
@@ -171,6 +167,9 @@ struct Executable {
   std::vector<OpLabel> ops;
   std::vector<StepLabel> steps;
   std::vector<MemoryPlan> memory_plans;  ///< one for each chip of a replica; assembly has none
+
+  /// For each tile.
+  std::vector<size_t> code_bytes() const;
 
   bool operator==(const Executable&) const = default;
 };

@@ -29,7 +29,8 @@ struct TileMemoryUse {
   uint32_t peak_step = 0;
   std::vector<LiveBytes> largest;  ///< a few of those that are live at its peak
 
-  int64_t needed_bytes() const { return variable_bytes + gap_bytes + code_bytes + state_bytes; }
+  int64_t used_bytes() const { return variable_bytes + code_bytes + state_bytes; }
+  int64_t needed_bytes() const { return used_bytes() + gap_bytes; }
   bool operator==(const TileMemoryUse&) const = default;
 };
 

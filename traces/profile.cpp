@@ -132,16 +132,8 @@ Json plans_json(const std::vector<MemoryPlan>& plans) {
 }
 
 Json memory_json(const Executable& executable) {
-  std::vector<size_t> code_bytes;
-  for (const TileImage& image : executable.tiles) {
-    size_t& code = code_bytes.emplace_back();
-    for (const Segment& segment : image.segments) {
-      const Blob& blob = executable.blobs[segment.blob];
-      if (blob.is_code) code += blob.bytes.size();
-    }
-  }
   return {{"peak_tile_bytes", column(executable.tiles, &TileImage::peak_bytes)},
-          {"code_tile_bytes", code_bytes},
+          {"code_tile_bytes", executable.code_bytes()},
           {"plans", plans_json(executable.memory_plans)}};
 }
 
@@ -233,7 +225,7 @@ std::string memory_profile_json(const Target& target, const std::vector<MemoryPl
   for (const MemoryPlan& plan : plans) {
     // Gaps count only where they may be why a tile is too full.
     for (const TileMemoryUse& tile : plan.tiles) {
-      needed.push_back(tile.needed_bytes() - (failure.empty() ? tile.gap_bytes : 0));
+      needed.push_back(failure.empty() ? tile.used_bytes() : tile.needed_bytes());
     }
   }
   return to_text({{"target", Json::parse(to_json(target))},

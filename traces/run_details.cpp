@@ -17,14 +17,7 @@ constexpr size_t kMostExchanges = size_t{1} << 17;
 /// Spread over the tiles that have a fair share of the code.
 std::vector<int> likely_workers(const Executable& executable) {
   constexpr size_t kIdleRatio = 4;
-  std::vector<size_t> code_bytes;
-  for (const TileImage& tile : executable.tiles) {
-    size_t& bytes = code_bytes.emplace_back();
-    for (const Segment& segment : tile.segments) {
-      const Blob& blob = executable.blobs[segment.blob];
-      if (blob.is_code) bytes += blob.bytes.size();
-    }
-  }
+  const std::vector<size_t> code_bytes = executable.code_bytes();
   const size_t idle = std::ranges::max(code_bytes) / kIdleRatio;
   std::vector<int> working;
   for (int tile = 0; tile < std::ssize(code_bytes); ++tile) {

@@ -174,9 +174,14 @@ void CodeletBuilder::move(Operand destination, Operand source) {
   }
 }
 
-Register CodeletBuilder::field(int index) {
+void CodeletBuilder::clear_accumulators(Operand scratch) {
+  set(scratch, kFpClrZeroAccumulators);
+  emit("uput", Csr::FpClr, scratch);
+}
+
+Register CodeletBuilder::field(int index, Operand offset) {
   Register result = main();
-  emit("ld32", result, kVertexBase, kZero, index);
+  emit("ld32", result, kVertexBase, offset, index);
   return result;
 }
 

@@ -116,10 +116,13 @@ class CodeletBuilder {
   /// Copies a register or an aux pair within its file.
   void move(Operand destination, Operand source);
 
-  /// Word `index` of a worker's vertex state, in a new register.
-  Register field(int index);
+  /// Word `index` of a worker's vertex state, `offset` bytes on, in a new register.
+  Register field(int index, Operand offset = kZero);
   Register aux_field(int index);
   Register worker_number();
+
+  /// `scratch` is an aux register, whose value is lost.
+  void clear_accumulators(Operand scratch);
 
   /// The address of `label`, given the address of the codelet in `self`.
   void address_of(Operand destination, Operand self, Label label);

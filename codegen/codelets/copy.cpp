@@ -20,11 +20,7 @@ CopyTask trips(CopyTask task, size_t index, int64_t begin, int64_t end) {
   return task;
 }
 
-int64_t elements_of(const CopyTask& task) {
-  int64_t elements = 1;
-  for (const CopyLoop& loop : task.loops) elements *= loop.count;
-  return elements;
-}
+int64_t elements_of(const CopyTask& task) { return trip_count(task.loops); }
 
 class TaskSorter {
  public:

@@ -56,8 +56,7 @@ struct Timing {
 class Writer {
  public:
   explicit Writer(const Form& form) : form_(form), walk_(b_, kWalk, form.walked_loops) {
-    b_.set(x_.low(), kFpClrZeroAccumulators);
-    b_.emit("uput", Csr::FpClr, x_.low());
+    b_.clear_accumulators(x_.low());
     b_.emit("uput", Csr::Tas, kAuxZero);
     form.is_unrolled ? write_unrolled() : write_long();
   }

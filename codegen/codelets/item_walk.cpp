@@ -16,12 +16,6 @@ enum LoopField : uint8_t { kInputSkip, kOutputSkip, kLastTrip, kLoopFields };
 /// left. The outermost outlasts every share.
 enum ShareField : uint8_t { kLastItem, kInput, kOutput, kTripsLeft };
 
-int64_t item_count(const Loops& loops) {
-  int64_t items = 1;
-  for (const CopyLoop& loop : loops) items *= loop.count;
-  return items;
-}
-
 }  // namespace
 
 Loops walking_order(Loops loops) {
@@ -33,7 +27,7 @@ Loops walking_order(Loops loops) {
 }
 
 int64_t WalkTiming::cycles(const Target& target, const Loops& loops, int64_t more_slots) const {
-  int64_t trips = ceil_div(item_count(loops), target.workers);
+  int64_t trips = ceil_div(trip_count(loops), target.workers);
   int64_t slots = entry + trips * (item + more_slots);
   for (size_t loop = 0; loop + 1 < loops.size(); ++loop) {
     trips = ceil_div(trips - 1, loops[loop].count);
@@ -107,7 +101,7 @@ void add_walk(const Target& target, StateWord input, StateWord output, const Loo
                                loop.to_stride - inner.count * inner.to_stride, loop.count - 1});
     inner = loop;
   }
-  const int64_t total = item_count(loops);
+  const int64_t total = trip_count(loops);
   const int64_t share = ceil_div(total, target.workers);
   for (int worker = 0; worker < target.workers; ++worker) {
     const int64_t items = std::clamp<int64_t>(total - worker * share, 0, share);

@@ -52,15 +52,10 @@ Codelet build(const WideSum& sum) {
   CodeletBuilder b;
   const Register share = b.worker_number();
   b.emit("shl", share, share, kShareShift);
-  const auto own = [&](int field) {
-    Register value = b.main();
-    b.emit("ld32", value, kVertexBase, share, kShares + field);
-    return value;
-  };
-  const Register input = own(kInput);
-  const Register output = own(kOutput);
-  const Register runs = own(kRuns);
-  const Register vectors = own(kVectors);
+  const Register input = b.field(kShares + int{kInput}, share);
+  const Register output = b.field(kShares + int{kOutput}, share);
+  const Register runs = b.field(kShares + int{kRuns}, share);
+  const Register vectors = b.field(kShares + int{kVectors}, share);
   const Register row_step = b.field(kRowStep);
   const Register column_step = b.field(kColumnStep);
   const Register input_stride = b.field(kInputStride);
@@ -69,8 +64,7 @@ Codelet build(const WideSum& sum) {
   const Register written = b.main();
   const Register loaded = b.aux_quad();
   const Register sums = b.aux_quad();
-  b.set(sums.low().low(), kFpClrZeroAccumulators);
-  b.emit("uput", Csr::FpClr, sums.low().low());
+  b.clear_accumulators(sums.low().low());
 
   const auto load = [&](int64_t row) {
     b.emit("ld128step", loaded, input, read, row + 1 < sum.rows ? row_step : column_step);

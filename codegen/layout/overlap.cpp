@@ -146,12 +146,6 @@ void order(Overlap& overlap, int64_t CopyLoop::* stride) {
 
 }  // namespace
 
-int64_t Overlap::elements() const {
-  int64_t count = 1;
-  for (const CopyLoop& loop : loops) count *= loop.count;
-  return count;
-}
-
 Line Line::of(const Piece& piece, int32_t dim) {
   Line line{piece.origin[dim]};
   for (const Axis& axis : piece.axes) {

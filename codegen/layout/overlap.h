@@ -17,7 +17,7 @@ struct Overlap {
   int64_t to = 0;
   Loops loops;
 
-  int64_t elements() const;
+  int64_t elements() const { return trip_count(loops); }
 };
 
 /// The coordinates that a piece has in one dimension. Axes are ordered by falling step.

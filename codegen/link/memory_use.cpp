@@ -52,11 +52,9 @@ class MemoryDescriber {
   }
 
   MemoryPlan finish(std::optional<uint32_t> fullest_tile) {
-    const auto in_use = [](const TileMemoryUse& tile) {
-      return tile.needed_bytes() - tile.gap_bytes;
-    };
-    plan_.fullest_tile = fullest_tile.value_or(std::ranges::max_element(plan_.tiles, {}, in_use) -
-                                               plan_.tiles.begin());
+    plan_.fullest_tile = fullest_tile.value_or(
+        std::ranges::max_element(plan_.tiles, {}, &TileMemoryUse::used_bytes) -
+        plan_.tiles.begin());
     std::vector<LiveBytes> variables;
     for (const VariableId id : allocation_.tiles[plan_.fullest_tile].variables) {
       variables.push_back(live_bytes(id));

@@ -192,8 +192,7 @@ std::vector<OpDefinition> matmul_ops() {
        gemm,
        {},
        "Floats and integers. Integers do not use the AMP unit, and need whole factors. With "
-       "factors "
-       "of 1, an f16 product is rounded before a C of several rows is added."},
+       "factors of 1, an f16 product is rounded before a C of several rows is added."},
       {&kOnnx, "MatMul", mat_mul, {}, "Floats and integers. Integers do not use the AMP unit."},
   };
 }

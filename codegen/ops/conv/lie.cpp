@@ -3,6 +3,17 @@
 #include <algorithm>
 
 namespace ipusim {
+namespace {
+
+Axes axes_that_move(const Piece& piece) {
+  Axes axes;
+  for (const Axis& axis : piece.axes) {
+    if (axis.count > 1) axes.push_back(axis);
+  }
+  return axes;
+}
+
+}  // namespace
 
 Lie lie_of(const Program& program, const DistributedTensor& tensor) {
   std::vector<int64_t> loads(program.target.tiles);
@@ -18,10 +29,12 @@ Lie lie_of(const Program& program, const DistributedTensor& tensor) {
   lie.tile_elements = std::ranges::max(loads);
   const auto middle = stored.begin() + std::ssize(stored) / 2;
   std::nth_element(stored.begin(), middle, stored.end());
-  for (const Axis& axis : densified(*middle->second).axes) {
-    if (axis.count > 1) lie.axes.push_back(axis);
-  }
+  lie.axes = axes_that_move(densified(*middle->second));
   return lie;
+}
+
+Lie free_lie(const Piece& share, int64_t elements) {
+  return {true, axes_that_move(share), elements, share.elements()};
 }
 
 }  // namespace ipusim

@@ -38,4 +38,7 @@ struct Lie {
 
 Lie lie_of(const Program& program, const DistributedTensor& tensor);
 
+/// Of a free operand of `elements`, if each tile were to hold a piece like `share`.
+Lie free_lie(const Piece& share, int64_t elements);
+
 }  // namespace ipusim

@@ -55,7 +55,7 @@ Sample route_sample(const Target& target, const Lie& source, Piece wanted, int64
   std::vector<std::vector<LocalCopy>> copies;
   Sample sample;
   for (const LocalCopy& copy : copies.emplace_back(copies_between(held, wanted, size))) {
-    sample.elements += Overlap{0, 0, copy.loops}.elements();
+    sample.elements += trip_count(copy.loops);
   }
   const Routes routes = route(program, copies, "");
   sample.pack = slots_of(target, routes.before);

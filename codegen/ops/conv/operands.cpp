@@ -191,11 +191,7 @@ void find_lies(Lowering& lowering, const ConvValues& values, ConvProblem& proble
       lie = lie_of(lowering.program(), view::reshape(lowering.tensor(value), shape));
       continue;
     }
-    const Piece share = even_shares(lowering.target(), problem, side).back();
-    lie = {true, {}, element_count(shape), share.elements()};
-    for (const Axis& axis : share.axes) {
-      if (axis.count > 1) lie.axes.push_back(axis);
-    }
+    lie = free_lie(even_shares(lowering.target(), problem, side).back(), element_count(shape));
   }
 }
 

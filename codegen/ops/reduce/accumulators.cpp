@@ -169,8 +169,7 @@ class HalfSumAccumulator : public ArithmeticAccumulator {
  public:
   HalfSumAccumulator(CodeletBuilder& builder, const Kernel& kernel, Operand input, Operand step)
       : ArithmeticAccumulator(builder, kernel, input, step) {
-    b_.set(spare_.low(), kFpClrZeroAccumulators);
-    b_.emit("uput", Csr::FpClr, spare_.low());
+    b_.clear_accumulators(spare_.low());
   }
 
   void start() override {

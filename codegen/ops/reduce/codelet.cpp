@@ -54,17 +54,12 @@ Codelet build(const Kernel& kernel, Timing& timing) {
   CodeletBuilder b;
   const Register share = b.worker_number();
   b.emit("shl", share, share, kShareShift);
-  const auto own = [&](int field) {
-    Register value = b.main();
-    b.emit("ld32", value, kVertexBase, share, kShares + field);
-    return value;
-  };
   const Label done = b.label();
-  const Register left = own(kItems);
+  const Register left = b.field(kShares + int{kItems}, share);
   b.emit("brz", left, done);
-  const Register input = own(kInput);
-  const Register output = own(kOutput);
-  const Register items = own(kFirstRunItems);
+  const Register input = b.field(kShares + int{kInput}, share);
+  const Register output = b.field(kShares + int{kOutput}, share);
+  const Register items = b.field(kShares + int{kFirstRunItems}, share);
   const Register step = b.field(kRowStep);
   const Register repeats = rows > kUnrolledRows ? b.field(kRepeats) : b.main();
   const Register item_skip = rows > 1 ? b.field(kItemSkip) : b.main();

@@ -62,8 +62,7 @@ class Writer {
   explicit Writer(const Form& form)
       : form_(form), kernel_(form.kernel), walk_(b_, kWalk, form.loops) {
     if (uses_accumulators()) {
-      b_.set(spare_.low(), kFpClrZeroAccumulators);
-      b_.emit("uput", Csr::FpClr, spare_.low());
+      b_.clear_accumulators(spare_.low());
     }
     if (kernel_.is_masked) load_field(mask_distance_, kMaskDistance);
     if (form.is_unrolled()) load_field(table_, kTable);

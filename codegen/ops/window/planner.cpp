@@ -21,7 +21,7 @@ class Planner {
       widest_grain_ = std::max(widest_grain_, grain);
       trial_ = {grain, problem_.output};
       for (Lie& lie : lies_) {
-        if (lie.is_free) lie = free_lie();
+        if (lie.is_free) lie = lie_in_grains();
       }
       try_axis(0, target_.tiles);
     }
@@ -29,14 +29,10 @@ class Planner {
   }
 
  private:
-  Lie free_lie() const {
+  Lie lie_in_grains() const {
     const Piece chunk =
         std::ranges::max(free_chunks(target_, problem_, trial_.grain), {}, &Piece::elements);
-    Lie lie{true, {}, element_count(problem_.input), chunk.elements()};
-    for (const Axis& axis : chunk.axes) {
-      if (axis.count > 1) lie.axes.push_back(axis);
-    }
-    return lie;
+    return free_lie(chunk, element_count(problem_.input));
   }
 
   void try_axis(size_t axis, int64_t tiles) {

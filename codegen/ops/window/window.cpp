@@ -102,8 +102,9 @@ class WindowLowering {
     }
     lower_ = {0};
     padded_ = in_whole_grains(problem_.input);
+    const Region all_read = reach_of(problem_, whole(shape));
     for (size_t axis = 0; axis < problem_.axes(); ++axis) {
-      const Span reach = reach_of(problem_, whole(shape))[axis + 1];
+      const Span reach = all_read[axis + 1];
       lower_.push_back(std::max<int64_t>(-reach.first, 0));
       padded_[axis + 1] = lower_.back() + std::max(padded_[axis + 1], reach.first + reach.count);
     }
