@@ -44,6 +44,9 @@ class Fabric : public sc_core::sc_module {
   /// The barrier opened in `start`.
   void deliver(int64_t start);
 
+  /// What the last `deliver` carried to a tile.
+  std::span<const WordCopy> received(size_t tile) const { return last_->copies[tile]; }
+
   /// Asks the host's cache for what the tile has just received, which it is about to use.
   void prefetch_received(size_t tile) const;
 

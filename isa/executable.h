@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "isa/code_source.h"
 #include "isa/memory_plan.h"
 #include "isa/target.h"
 #include "support/strided.h"
@@ -20,6 +21,7 @@ struct Blob {
   std::string name;  ///< for faults and listings; may be empty
   bool is_code = false;
   std::vector<std::byte> bytes;
+  CodeSource source;
 
   bool operator==(const Blob&) const = default;
 };
@@ -42,10 +44,12 @@ struct StepMark {
 /// One tile's sparse memory image; the rest starts as zero. Code lies in the plain region, only
 /// code can be run, and nothing below the end of the last code segment can be written.
 struct TileImage {
-  std::vector<Segment> segments;  ///< by address
-  std::vector<uint32_t> entries;  ///< the supervisor's start address for each entry point
-  std::vector<StepMark> marks;    ///< by address
-  uint32_t peak_bytes = 0;        ///< the most that is live at once, code included
+  std::vector<Segment> segments;   ///< by address
+  std::vector<uint32_t> entries;   ///< the supervisor's start address for each entry point
+  std::vector<StepMark> marks;     ///< by address
+  uint32_t peak_bytes = 0;         ///< the most that is live at once, code included
+  std::vector<std::byte> symbols;  ///< packed until needed: see isa/tile_symbols.h
+  uint32_t first_name = 0;         ///< in Executable::symbol_names, from which its symbols count
 
   bool operator==(const TileImage&) const = default;
 };
@@ -167,6 +171,7 @@ struct Executable {
   std::vector<OpLabel> ops;
   std::vector<StepLabel> steps;
   std::vector<MemoryPlan> memory_plans;  ///< one for each chip of a replica; assembly has none
+  std::vector<std::string> symbol_names;
 
   /// For each tile.
   std::vector<size_t> code_bytes() const;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "isa/executable.h"
+#include "isa/varint.h"
 #include "support/error.h"
 
 namespace ipusim {
@@ -43,13 +44,19 @@ template <typename Record, typename Visit>
 void visit_fields(Record& r, Visit visit) {
   using T = std::remove_const_t<Record>;
   if constexpr (std::same_as<T, Blob>) {
-    visit(r.name, r.is_code, r.bytes);
+    visit(r.name, r.is_code, r.bytes, r.source);
+  } else if constexpr (std::same_as<T, CodeSource>) {
+    visit(r.files, r.lines, r.labels, r.reads_ahead);
+  } else if constexpr (std::same_as<T, SourceLine>) {
+    visit(r.offset, r.file, r.line);
+  } else if constexpr (std::same_as<T, CodeLabel>) {
+    visit(r.name, r.offset);
   } else if constexpr (std::same_as<T, Segment>) {
     visit(r.address, r.blob);
   } else if constexpr (std::same_as<T, StepMark>) {
     visit(r.address, r.step);
   } else if constexpr (std::same_as<T, TileImage>) {
-    visit(r.segments, r.entries, r.marks, r.peak_bytes);
+    visit(r.segments, r.entries, r.marks, r.peak_bytes, r.symbols, r.first_name);
   } else if constexpr (std::same_as<T, CopyLoop>) {
     visit(r.count, r.from_stride, r.to_stride);
   } else if constexpr (std::same_as<T, HostBlock>) {
@@ -83,7 +90,7 @@ void visit_fields(Record& r, Visit visit) {
   } else {
     static_assert(std::same_as<T, Executable>);
     visit(r.target, r.blobs, r.tiles, r.entry_points, r.streams, r.host_transfers, r.link_transfers,
-          r.variables, r.ops, r.steps, r.memory_plans);
+          r.variables, r.ops, r.steps, r.memory_plans, r.symbol_names);
   }
 }
 
@@ -100,16 +107,15 @@ class Writer {
   template <typename T>
   void write(const T& value) {
     if constexpr (std::signed_integral<T>) {
-      const int64_t wide = value;
-      write_varint(static_cast<uint64_t>(wide) << 1 ^ static_cast<uint64_t>(wide >> 63));
+      append_varint(out_, zigzag(value));
     } else if constexpr (std::integral<T> || std::is_enum_v<T>) {
-      write_varint(static_cast<uint64_t>(value));
+      append_varint(out_, static_cast<uint64_t>(value));
     } else if constexpr (ByteString<T>) {
-      write_varint(value.size());
+      append_varint(out_, value.size());
       const auto bytes = std::as_bytes(std::span(value));
       out_.insert(out_.end(), bytes.begin(), bytes.end());
     } else if constexpr (List<T>) {
-      write_varint(value.size());
+      append_varint(out_, value.size());
       for (const auto& element : value) write(element);
     } else if constexpr (std::same_as<T, Target>) {
       write(to_json(value));
@@ -119,11 +125,6 @@ class Writer {
   }
 
  private:
-  void write_varint(uint64_t value) {
-    for (; value >= 0x80; value >>= 7) out_.push_back(static_cast<std::byte>(value | 0x80));
-    out_.push_back(static_cast<std::byte>(value));
-  }
-
   std::vector<std::byte>& out_;
 };
 
@@ -136,12 +137,11 @@ class Reader {
   template <typename T>
   void read(T& value) {
     if constexpr (std::same_as<T, bool> || std::is_enum_v<T>) {
-      value = static_cast<T>(narrow<uint8_t>(read_varint()));
+      value = static_cast<T>(narrow<uint8_t>(take_varint(rest_)));
     } else if constexpr (std::signed_integral<T>) {
-      const uint64_t folded = read_varint();
-      value = narrow<T>(static_cast<int64_t>(folded >> 1 ^ -(folded & 1)));
+      value = narrow<T>(unzigzag(take_varint(rest_)));
     } else if constexpr (std::integral<T>) {
-      value = narrow<T>(read_varint());
+      value = narrow<T>(take_varint(rest_));
     } else if constexpr (ByteString<T>) {
       const size_t size = read_length();
       const auto* first = reinterpret_cast<const typename T::value_type*>(rest_.data());
@@ -170,19 +170,8 @@ class Reader {
     return static_cast<T>(value);
   }
 
-  uint64_t read_varint() {
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
-      const auto byte = static_cast<uint64_t>(rest_.front());
-      rest_ = rest_.subspan(1);
-      value |= (byte & 0x7f) << shift;
-      if (byte < 0x80) return value;
-    }
-    fail("a number has no end");
-  }
-
   size_t read_length() {
-    const uint64_t length = read_varint();
+    const uint64_t length = take_varint(rest_);
     if (length > rest_.size()) fail("a list of {} items is longer than the file", length);
     return length;
   }

@@ -242,6 +242,11 @@ void check_step(const Executable& executable, const StepLabel& step) {
   if (step.bytes < 0) fail("it moves {} bytes", step.bytes);
 }
 
+void check_source(const CodeSource& source) {
+  for (const SourceLine& line : source.lines) check_index(line.file, source.files.size(), "file");
+  if (!std::ranges::is_sorted(source.lines, {}, &SourceLine::offset)) fail("it is out of order");
+}
+
 void check_memory_plan(const Target& target, const MemoryPlan& plan) {
   if (std::ssize(plan.tiles) != target.tiles) {
     fail("it has {} tiles, but a chip has {}", plan.tiles.size(), target.tiles);
@@ -273,6 +278,10 @@ void validate(const Executable& executable) {
            [&] { check_tile(executable, executable.tiles[tile]); });
   }
   check_link_transfers(executable);
+  for (const Blob& blob : executable.blobs) {
+    within([&] { return fmt::format("the source of '{}'", blob.name); },
+           [&] { check_source(blob.source); });
+  }
   for (const StepLabel& step : executable.steps) {
     within([&] { return fmt::format("step '{}'", step.name); },
            [&] { check_step(executable, step); });

@@ -26,7 +26,8 @@ void Tile::start(uint32_t entry_point, TileLog& log, const RunOptions& options,
                  RunDetails& details) {
   if (!core_) return;
   const auto observer = options.observers.find(index_);
-  core_->observe(observer == options.observers.end() ? nullptr : observer->second);
+  observer_ = observer == options.observers.end() ? nullptr : observer->second;
+  core_->observe(observer_);
   const bool is_traced = !details.tiles.empty() && details.tiles[index_].is_kept;
   core_->log_workers(is_traced ? &details.tiles[index_].workers : nullptr);
   if (details.request.instructions_of == index_) {
@@ -50,6 +51,19 @@ void Tile::leave_exchange() {
   log_->end_exchange(stop_.cycle + 1);
   core_->resume(stop_.cycle + 1);
   state_ = State::Running;
+}
+
+void Tile::report_received(std::span<const WordCopy> copies) const {
+  if (observer_ == nullptr) return;
+  const Target& target = executable_.target;
+  const auto address = [&](uint32_t word) {
+    return target.memory_base + word * kExchangeWordBytes;
+  };
+  for (const WordCopy copy : copies) {
+    observer_->after_receipt({index_ - index_ % target.tiles + static_cast<int>(copy.sender),
+                              address(copy.from), address(copy.to),
+                              static_cast<uint32_t>(copy.words)});
+  }
 }
 
 void Tile::advance(int64_t cycle_limit) {

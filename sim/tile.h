@@ -41,6 +41,9 @@ class Tile final : public sc_core::sc_module, public FabricClient, public SyncCl
   void leave_barrier(int64_t cycle);
   void leave_exchange();
 
+  /// Tells its observer, if it has one.
+  void report_received(std::span<const WordCopy> copies) const;
+
   /// Runs until it stops, or up to `cycle_limit`.
   void advance(int64_t cycle_limit);
 
@@ -73,6 +76,7 @@ class Tile final : public sc_core::sc_module, public FabricClient, public SyncCl
   const std::span<std::byte> memory_;
   std::optional<TileCore> core_;
   std::optional<InstructionTracer> tracer_;
+  TileObserver* observer_ = nullptr;
   TileLog* log_ = nullptr;
   State state_ = State::Unused;
   uint32_t exchange_key_ = kTakesNoPart;

@@ -39,7 +39,8 @@ Operand Operand::low() const { return {half_of(kind), value}; }
 
 Operand Operand::high() const { return {half_of(kind), value + register_count(kind) / 2}; }
 
-Operation::Operation(std::string_view mnemonic, std::span<const Operand> operands) {
+Operation::Operation(Mnemonic mnemonic, std::span<const Operand> operands)
+    : origin(mnemonic.origin) {
   ensure(operands.size() <= kMaxOperands, "too many operands");
   std::array<OperandKind, kMaxOperands> kinds{};
   size_t count = 0;
@@ -47,8 +48,8 @@ Operation::Operation(std::string_view mnemonic, std::span<const Operand> operand
     kinds[count] = operand.kind;
     values[count++] = operand.value;
   }
-  row = find_instruction(mnemonic, {kinds.data(), count});
-  if (row == nullptr) fail<InternalError>("'{}' has no form with these operands", mnemonic);
+  row = find_instruction(mnemonic.text, {kinds.data(), count});
+  if (row == nullptr) fail<InternalError>("'{}' has no form with these operands", mnemonic.text);
 }
 
 Register::Register(Register&& other) noexcept
@@ -223,7 +224,7 @@ Codelet CodeletBuilder::finish(Codelet::Kind kind) {
     return positions[label_slots_[label]];
   };
 
-  Codelet codelet{.kind = kind};
+  Codelet codelet{.kind = kind, .source = {.reads_ahead = true}};
   for (size_t i = 0; i < slots_.size(); ++i) {
     const Slot& slot = slots_[i];
     bool starts_bundle = slot.operations.size() == 2;
@@ -236,6 +237,8 @@ Codelet CodeletBuilder::finish(Codelet::Kind kind) {
       if (slot.offset_of != kUnbound) {
         operation.values[specs.size() - 1] = position_of(slot.offset_of) * kInstructionBytes;
       }
+      codelet.source.add_line(codelet.code.size() * kInstructionBytes, operation.origin.file_name(),
+                              operation.origin.line());
       codelet.code.push_back(encode(*operation.row, operation.values, starts_bundle));
       starts_bundle = false;
     }

@@ -1,9 +1,11 @@
 // Writes codelets: it assigns registers, resolves labels and forms bundles.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <source_location>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -53,14 +55,26 @@ inline constexpr int kMaxRepeatBundles = 256;
 /// The stride register of the `pace` instructions: up to three steps, in words, from -512 to 511.
 uint32_t pack_strides(std::initializer_list<int64_t> steps);
 
+/// Remembers where it was written, which becomes the instruction's source line.
+struct Mnemonic {
+  template <std::convertible_to<std::string_view> Text>
+  // NOLINTNEXTLINE(google-explicit-constructor): it is written as a string
+  Mnemonic(const Text& name, std::source_location caller = std::source_location::current())
+      : text(name), origin(caller) {}
+
+  std::string_view text;
+  std::source_location origin;
+};
+
 /// An instruction of the table with its operands.
 struct Operation {
-  Operation(std::string_view mnemonic, std::span<const Operand> operands);
-  Operation(std::string_view mnemonic, std::initializer_list<Operand> operands)
+  Operation(Mnemonic mnemonic, std::span<const Operand> operands);
+  Operation(Mnemonic mnemonic, std::initializer_list<Operand> operands)
       : Operation(mnemonic, std::span(operands.begin(), operands.size())) {}
 
   const Instruction* row = nullptr;
   OperandValues values{};
+  std::source_location origin;
 };
 
 class CodeletBuilder;
@@ -94,7 +108,7 @@ class CodeletBuilder {
   Register take_main(int number);
 
   template <typename... Operands>
-  void emit(std::string_view mnemonic, const Operands&... operands) {
+  void emit(Mnemonic mnemonic, const Operands&... operands) {
     emit(Operation(mnemonic, {Operand(operands)...}));
   }
   void emit(const Operation& operation);

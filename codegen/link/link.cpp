@@ -32,6 +32,7 @@ class Linker {
   LinkedChip link(const std::function<void(double)>& progress) {
     executable_.target = program_.target;
     executable_.ops = program_.ops;
+    executable_.symbol_names = program_.labels;
     sort_vertices();
     // Addresses outside the memory cannot be encoded, so data that is too large stops here.
     require_fit(program_, allocation_, overheads_);
@@ -190,7 +191,8 @@ class Linker {
     if (code.supervisor.empty()) return;
     for (const auto& [codelet, address] : code.codelets) {
       const auto [entry, is_new] = codelet_blobs_.try_emplace(codelet);
-      if (is_new) entry->second = add_blob({codelet->name, true, bytes_of(codelet->code)});
+      if (is_new)
+        entry->second = add_blob({codelet->name, true, bytes_of(codelet->code), codelet->source});
       image.segments.push_back({address, entry->second});
     }
     image.segments.push_back({code.entry, add_blob({"main", true, bytes_of(code.supervisor)})});
@@ -209,6 +211,7 @@ class Linker {
               [](const Segment& a, const Segment& b) { return a.address < b.address; });
     image.entries = {code.entry};
     image.marks = code.marks;
+    image.symbols = code.symbols;
     image.peak_bytes =
         static_cast<uint32_t>(allocation_.tiles[tile].peak_bytes + overheads_[tile].code_bytes +
                               overheads_[tile].state_bytes);

@@ -101,6 +101,7 @@ class MachineLinker {
       TileImage& image = part.tiles[tile];
       for (Segment& segment : image.segments) segment.blob += result_.blobs.size();
       for (StepMark& mark : image.marks) mark.step += result_.steps.size();
+      image.first_name = result_.symbol_names.size();
       for (uint32_t replica = 1; replica < replicas_; ++replica) {
         result_.tiles[first_tile(replica, chip) + tile] = image;
       }
@@ -108,6 +109,7 @@ class MachineLinker {
     }
     std::ranges::move(part.blobs, std::back_inserter(result_.blobs));
     std::ranges::move(part.steps, std::back_inserter(result_.steps));
+    std::ranges::move(part.symbol_names, std::back_inserter(result_.symbol_names));
     result_.memory_plans.push_back(std::move(part.memory_plans[0]));
   }
 

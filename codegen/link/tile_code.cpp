@@ -4,6 +4,7 @@
 
 #include "codegen/codelets/builder.h"
 #include "codegen/codelets/copy_kernel.h"
+#include "isa/tile_symbols.h"
 #include "support/arithmetic.h"
 
 namespace ipusim {
@@ -40,7 +41,13 @@ class TileWriter {
  public:
   TileWriter(const Program& program, const Allocation& allocation, int32_t tile,
              const std::vector<ScheduledVertex>& vertices)
-      : program_(program), allocation_(allocation), tile_(tile), vertices_(vertices) {}
+      : program_(program),
+        allocation_(allocation),
+        tile_(tile),
+        vertices_(vertices),
+        variables_(allocation.tiles[tile].variables) {
+    std::ranges::sort(variables_);
+  }
 
   TileCode write(const std::vector<LinkedStep>& steps) {
     code_.state_address =
@@ -48,10 +55,13 @@ class TileWriter {
     place_vertices();
     mark_control();
     for (step_ = 0; step_ < steps.size(); ++step_) {
+      step_addresses_.push_back(code_.end());
       std::visit([&](const auto& action) { write(action, steps[step_]); },
                  program_.steps[step_].action);
     }
     emit(is_.exit);
+    describe_variables();
+    code_.symbols = pack_symbols(symbols_);
     return std::move(code_);
   }
 
@@ -123,6 +133,7 @@ class TileWriter {
 
   void launch(size_t vertex) {
     const auto [address, state] = launches_[vertex];
+    const uint32_t begin = code_.end();
     set(kState, state);
     set(kSelf, address);
     if (vertices_[vertex].vertex->codelet->kind == Codelet::Kind::Supervisor) {
@@ -130,6 +141,35 @@ class TileWriter {
     } else {
       emit(is_.run_all);
       sync(Zone::Local);
+    }
+    describe_vertex(*vertices_[vertex].vertex, {begin, code_.end()}, state);
+  }
+
+  void describe_vertex(const Vertex& vertex, CodeRange launch, uint32_t state_address) {
+    std::vector<uint32_t> own;
+    VariableId last = kNoVariable;
+    for (const StateWord& word : vertex.state) {
+      if (word.variable == kNoVariable || word.variable == last) continue;
+      last = word.variable;
+      own.push_back(std::ranges::lower_bound(variables_, last) - variables_.begin());
+    }
+    std::ranges::sort(own);
+    own.erase(std::unique(own.begin(), own.end()), own.end());
+    symbols_.vertices.push_back(
+        {launch, state_address, static_cast<uint32_t>(vertex.state.size() * 4), std::move(own)});
+  }
+
+  void describe_variables() {
+    step_addresses_.push_back(code_.end());
+    symbols_.variables.reserve(variables_.size());
+    for (const VariableId id : variables_) {
+      const Variable& variable = program_.variables[id];
+      const auto [first, last] = allocation_.ranges[id];
+      symbols_.variables.push_back(
+          {static_cast<uint32_t>(variable.label), allocation_.resolve(id, 0),
+           static_cast<uint32_t>(round_up(variable.bytes, kVariableAlignment)), variable.persistent,
+           variable.persistent ? CodeRange{}
+                               : CodeRange{step_addresses_[first], step_addresses_[last + 1]}});
     }
   }
 
@@ -225,6 +265,9 @@ class TileWriter {
   const Allocation& allocation_;
   int32_t tile_;
   const std::vector<ScheduledVertex>& vertices_;
+  std::vector<VariableId> variables_;  ///< the tile's, in order
+  std::vector<uint32_t> step_addresses_;
+  TileSymbols symbols_;
   std::vector<Launch> launches_;  ///< for each vertex
   uint32_t step_ = 0;
   size_t next_vertex_ = 0;

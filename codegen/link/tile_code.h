@@ -39,6 +39,7 @@ struct TileCode {
   std::vector<StepMark> marks;
   uint32_t state_address = 0;
   std::vector<uint32_t> state;
+  std::vector<std::byte> symbols;  ///< packed; their names are Program::labels
 
   uint32_t end() const { return entry + static_cast<uint32_t>(supervisor.size() * 4); }
 };

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "isa/code_source.h"
+
 namespace ipusim {
 
 /// Position-independent code that starts at its first word, on an 8-byte boundary.
@@ -26,6 +28,7 @@ struct Codelet {
   std::string name;
   Kind kind = Kind::Workers;
   std::vector<uint32_t> code;
+  CodeSource source;
 };
 
 /// Builds each codelet once. Several threads may use it.

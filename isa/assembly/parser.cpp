@@ -102,6 +102,7 @@ class Parser {
         {".output", [](Parser& p) { p.parse_mapping(Mapping::Role::Output); }},
         {".variable", [](Parser& p) { p.parse_mapping(Mapping::Role::Variable); }},
         {".link", [](Parser& p) { p.parse_link(); }},
+        {".owns", [](Parser& p) { p.parse_owns(); }},
     };
     if (handlers.contains(name)) return handlers.at(name)(*this);
     std::string known;
@@ -238,6 +239,12 @@ class Parser {
       fail_at(at_, "give both first= and count=, or neither");
     }
     add(std::move(mapping));
+  }
+
+  void parse_owns() {
+    Owns owns;
+    parse_list([&] { owns.addresses.push_back(parse_expression(tokens_)); });
+    add_to_text(std::move(owns));
   }
 
   void parse_link() {

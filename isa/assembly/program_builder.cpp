@@ -24,6 +24,12 @@ uint32_t ProgramBuilder::add_blob(Blob blob) {
   return blobs_by_hash_.emplace(hash, program_.blobs.size() - 1)->second;
 }
 
+uint32_t ProgramBuilder::add_name(std::string_view name) {
+  const auto [known, is_new] = names_.try_emplace(std::string(name), names_.size());
+  if (is_new) program_.symbol_names.emplace_back(name);
+  return known->second;
+}
+
 uint32_t ProgramBuilder::add_step(const Location& at, const Step& step, int64_t flops) {
   StepLabel label{step.name, step.kind, StepLabel::kNoOp, flops};
   if (step.op) {

@@ -27,6 +27,7 @@ class ProgramBuilder {
   TileImage& tile(int index) { return program_.tiles[index]; }
 
   uint32_t add_blob(Blob blob);
+  uint32_t add_name(std::string_view name);
   uint32_t add_step(const Location& at, const Step& step, int64_t flops);
   void add_mapping(const Location& at, const Mapping& mapping, const PlacedMapping& placed);
   void add_link_copy(size_t transfer, const LinkCopy& copy);
@@ -46,6 +47,7 @@ class ProgramBuilder {
 
   Executable program_;
   std::unordered_multimap<size_t, uint32_t> blobs_by_hash_;
+  std::map<std::string, uint32_t> names_;
   std::map<std::string, uint32_t> steps_;
   std::map<std::string, int32_t> ops_;
   std::map<std::pair<Mapping::Role, std::string>, Declaration> tensors_;

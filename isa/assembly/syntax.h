@@ -74,10 +74,15 @@ struct Link {
   std::optional<Expression> transfer;
 };
 
+/// The variables that the workers launched from here on may write.
+struct Owns {
+  std::vector<Expression> addresses;
+};
+
 struct Statement {
   Location at;
   Section section = Section::Text;
-  std::variant<Code, Definition, Values, Gap, Entry, Step, Mapping, Link> content;
+  std::variant<Code, Definition, Values, Gap, Entry, Step, Mapping, Link, Owns> content;
 };
 
 struct TileRange {

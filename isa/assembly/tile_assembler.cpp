@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "isa/exchange_limits.h"
+#include "isa/tile_symbols.h"
 #include "support/arithmetic.h"
 
 namespace ipusim::assembly {
@@ -35,12 +36,14 @@ class TileAssembler {
     std::ranges::stable_sort(statements_, {},
                              [](const TileStatement& item) { return item.statement->section; });
     lay_out();
+    describe_variables();
     for (const TileStatement& item : statements_) {
       item_ = &item;
       std::visit([this](const auto& content) { emit(content); }, item.statement->content);
     }
     close_segment();
     set_entries();
+    image_.symbols = pack_symbols(symbols_);
   }
 
  private:
@@ -142,11 +145,36 @@ class TileAssembler {
     }
   }
 
+  /// A variable reaches from its label to the end of the last data before the next one.
+  void describe_variables() {
+    std::vector<TileVariable>& variables = symbols_.variables;
+    bool is_open = false;
+    Section section = Section::Text;
+    for (const TileStatement& item : statements_) {
+      if (item.statement->section == Section::Text) continue;
+      const auto address = static_cast<uint32_t>(item.address);
+      const auto* definition = std::get_if<Definition>(&item.statement->content);
+      const auto* gap = std::get_if<Gap>(&item.statement->content);
+      if (std::exchange(section, item.statement->section) != item.statement->section)
+        is_open = false;
+      if (definition && !definition->value) {
+        variables.push_back({program_.add_name(definition->name.text), address});
+        is_open = true;
+      } else if (gap && gap->until != Gap::Until::Bytes) {
+        is_open &= gap->until == Gap::Until::Multiple;
+      } else if (item.bytes > 0) {
+        if (!std::exchange(is_open, true)) variables.push_back({program_.add_name(""), address});
+        variables.back().bytes = address + item.bytes - variables.back().address;
+      }
+    }
+  }
+
   // Emission.
 
   void close_segment() {
-    if (open_.bytes.empty()) return;
-    image_.segments.push_back({open_address_, program_.add_blob(std::exchange(open_, {}))});
+    Blob blob = std::exchange(open_, {});
+    if (blob.bytes.empty()) return;
+    image_.segments.push_back({open_address_, program_.add_blob(std::move(blob))});
   }
 
   /// Makes the open segment end at the statement in hand.
@@ -176,6 +204,7 @@ class TileAssembler {
     begin_bytes();
     bool starts_bundle = code.instructions.size() == 2;
     for (const auto& [location, row, operands] : code.instructions) {
+      open_.source.add_line(open_.bytes.size(), location.file, location.line);
       OperandValues values{};
       for (size_t i = 0; i < operands.size(); ++i) {
         values[i] = operand_value(row->operands[i], operands[i]);
@@ -190,6 +219,27 @@ class TileAssembler {
 
   void emit(const Definition& definition) {
     if (definition.value) value(*definition.value);  // an unused constant must make sense too
+    if (definition.value || !in_text()) return;
+    begin_bytes();
+    open_.source.labels.push_back(
+        {std::string(definition.name.text), static_cast<uint32_t>(open_.bytes.size())});
+  }
+
+  void emit(const Owns& owns) {
+    const auto here = static_cast<uint32_t>(item_->address);
+    if (!symbols_.vertices.empty()) symbols_.vertices.back().launch.end = here;
+    TileVertex& vertex = symbols_.vertices.emplace_back(TileVertex{{here}});
+    for (const Expression& expression : owns.addresses) {
+      const auto address =
+          static_cast<uint32_t>(value_in(expression, 0, UINT32_MAX, "the address"));
+      const auto found = std::ranges::find_if(
+          symbols_.variables,
+          [&](const TileVariable& variable) { return variable.contains(address); });
+      if (found == symbols_.variables.end()) {
+        fail_at(expression.at, "there is no data at {:#x}; .owns takes labels of data", address);
+      }
+      vertex.variables.push_back(found - symbols_.variables.begin());
+    }
   }
 
   void emit(const Values& values) {
@@ -322,6 +372,7 @@ class TileAssembler {
   Scope scope_;
 
   const TileStatement* item_ = nullptr;  ///< the statement in hand
+  TileSymbols symbols_;
   Blob open_;
   uint32_t open_address_ = 0;
   std::vector<std::optional<uint32_t>> starts_;  ///< of each entry point

@@ -8,13 +8,21 @@
 
 namespace ipusim {
 
-/// An instruction or a bundle, as it issues. The references last as long as the call.
+/// An instruction or a bundle, as it issues. `context` lasts as long as the device, and the other
+/// references as long as the call.
 struct IssueView {
   int worker = 0;  ///< or TileFault::kSupervisor
   uint32_t pc = 0;
   const DecodedInstruction& main;  ///< a missing half has no row
   const DecodedInstruction& aux;
   const Context& context;  ///< the thread's registers, the tile's memory, and the `cycle`
+};
+
+struct Receipt {
+  int sender = 0;  ///< counted across the machine
+  uint32_t from_address = 0;
+  uint32_t to_address = 0;
+  uint32_t words = 0;
 };
 
 /// A tile that has an observer runs on the reference engine, so the calls come in the order of
@@ -28,6 +36,9 @@ class TileObserver {
 
   /// Not called if the instruction faults. It keeps its thread busy for `cycles`.
   virtual void after_issue(const IssueView& /*issue*/, int64_t /*cycles*/) {}
+
+  /// The fabric has delivered these words. No tile of the machine runs during the call.
+  virtual void after_receipt(const Receipt& /*receipt*/) {}
 };
 
 }  // namespace ipusim

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "isa/disassembler.h"
+#include "isa/tile_symbols.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "tests/catch.h"

@@ -2,12 +2,18 @@
 
 #include <functional>
 
+#include "isa/tile_symbols.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "tests/catch.h"
 
 namespace ipusim {
 namespace {
+
+TileSymbols sample_symbols(uint32_t name = 0) {
+  return {{{name, 0x50000, 24, true}, {name, 0x4d000, 8, false, {0x4c004, 0x4c008}}},
+          {{{0x4c000, 0x4c004}, 0x60000, 12, {1, 0}}}};
+}
 
 /// Uses every field of the format. tests/isa/version1.ipux holds it.
 Executable sample(const Target& target = with_ipus(with_tiles(load_target("mk2"), 1), 2)) {
@@ -16,8 +22,18 @@ Executable sample(const Target& target = with_ipus(with_tiles(load_target("mk2")
   const HostMapping weights{"wé", {DType::F16, {}}, DType::F16, {{0, 0x50002, 0, {}}}};
   return {
       .target = target,
-      .blobs = {{"code", true, std::vector(8, std::byte{0x81})}, {"", false, {std::byte{7}}}},
-      .tiles = {{{{0x4c000, 0}, {0x50001, 1}}, {0x4c004}, {{0x4c000, 1}, {0x4c004, 0}}, 300}, {}},
+      .blobs = {{"code",
+                 true,
+                 std::vector(8, std::byte{0x81}),
+                 {{"a.s"}, {{4, 0, 9}}, {{"loop", 4}}, true}},
+                {"", false, {std::byte{7}}}},
+      .tiles = {{{{0x4c000, 0}, {0x50001, 1}},
+                 {0x4c004},
+                 {{0x4c000, 1}, {0x4c004, 0}},
+                 300,
+                 pack_symbols(sample_symbols()),
+                 1},
+                {}},
       .entry_points = {{"main", {0}}},
       .streams = {{x, false, 2}},
       .host_transfers = {{{0}}},
@@ -26,12 +42,22 @@ Executable sample(const Target& target = with_ipus(with_tiles(load_target("mk2")
       .ops = {{"node", "Conv", "a plan", true}},
       .steps = {{"sum", StepKind::Compute, 0, int64_t{1} << 40, 0, {{"add", 3}}},
                 {"write", StepKind::Host, StepLabel::kNoOp, 0, 48}},
-      .memory_plans = {
-          {{"x"}, {{"sum", 48, 48}}, {{48, 8, 200, 52, 0, {{0, 48, 0, 0}}}}, 0, {{0, 48, 0, 0}}}}};
+      .memory_plans =
+          {{{"x"}, {{"sum", 48, 48}}, {{48, 8, 200, 52, 0, {{0, 48, 0, 0}}}}, 0, {{0, 48, 0, 0}}}},
+      .symbol_names = {"w", "x"}};
 }
 
 TEST_CASE("an executable survives saving") {
   CHECK(deserialize(serialize(sample()), "file") == sample());
+}
+
+TEST_CASE("symbols survive packing, and are checked as they are unpacked") {
+  Executable program = sample();
+  CHECK(unpack_symbols(program, 0) == sample_symbols(1));
+  program.symbol_names.pop_back();
+  CHECK_THROWS_WITH(unpack_symbols(program, 0), contains("there is no name 1"));
+  program.tiles[0].symbols.pop_back();
+  CHECK_THROWS_WITH(unpack_symbols(program, 0), contains("tile 0 are damaged"));
 }
 
 TEST_CASE("a saved file of version 1 still loads") {
@@ -66,6 +92,7 @@ TEST_CASE("validation names what is out of range") {
       {[&] { tile.segments[1].address = 0x4c007; }, "before the last one ends"},
       {[&] { tile.segments = {{0x80000, 0}}; }, "can hold code"},
       {[&] { tile.entries[0] = 0x4c002; }, "an entry point is at 0x4c002"},
+      {[&] { program.blobs[0].source.files.clear(); }, "it refers to file 0"},
       {[&] { tile.marks[0].step = 2; }, "step 2"},
       {[&] { block.tile = 2; }, "stream 'x': it refers to tile 2"},
       {[&] { block.first_element = 4; }, "elements -1 to 4"},
