@@ -20,6 +20,7 @@ struct CompileFlags {
   std::optional<std::string> precision;
   std::map<std::string, int64_t> dims;
   std::map<std::string, std::string> options;
+  std::map<std::string, std::string> codelets;
 };
 
 struct InputFlags {

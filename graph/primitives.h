@@ -12,6 +12,10 @@
 #include "graph/elementwise_op.h"
 #include "support/tensor.h"
 
+namespace ipusim {
+struct CustomOp;
+}  // namespace ipusim
+
 namespace ipusim::prim {
 
 /// Streamed from the host each time that its scope, the graph or a loop's body, is entered.
@@ -30,6 +34,11 @@ struct Constant {
 /// All operands have the result's shape: broadcasting is a view.
 struct Elementwise {
   ElementwiseOp op;
+};
+
+/// A user's codelet, applied element by element. All operands have the results' shape.
+struct Custom {
+  std::shared_ptr<const CustomOp> op;  ///< see graph/custom_op.h
 };
 
 enum class ReduceOp : uint8_t { Sum, Product, Max, Min };
@@ -211,12 +220,11 @@ struct Link {
 
 namespace ipusim {
 
-using Primitive =
-    std::variant<prim::Input, prim::State, prim::Constant, prim::Elementwise, prim::Reduce,
-                 prim::Convolution, prim::Select, prim::WindowReduce, prim::WindowSpread,
-                 prim::Gather, prim::Scatter, prim::Iota, prim::Random, prim::Reshape,
-                 prim::Transpose, prim::Slice, prim::Concat, prim::Pad, prim::Broadcast,
-                 prim::Identity, prim::Pin, prim::LoopBegin, prim::LoopEnd, prim::IfBegin,
-                 prim::Else, prim::IfEnd, prim::Assign, prim::ReplicaSwap, prim::Link>;
+using Primitive = std::variant<
+    prim::Input, prim::State, prim::Constant, prim::Elementwise, prim::Reduce, prim::Convolution,
+    prim::Select, prim::WindowReduce, prim::WindowSpread, prim::Gather, prim::Scatter, prim::Iota,
+    prim::Random, prim::Reshape, prim::Transpose, prim::Slice, prim::Concat, prim::Pad,
+    prim::Broadcast, prim::Identity, prim::Pin, prim::LoopBegin, prim::LoopEnd, prim::IfBegin,
+    prim::Else, prim::IfEnd, prim::Assign, prim::ReplicaSwap, prim::Link, prim::Custom>;
 
 }  // namespace ipusim

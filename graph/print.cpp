@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "graph/custom_op.h"
 #include "graph/elementwise_table.h"
 
 namespace ipusim {
@@ -46,6 +47,8 @@ std::string describe(const prim::LoopBegin& loop) {
 std::string describe(const prim::Elementwise& elementwise) {
   return std::string(elementwise_rule(elementwise.op).name);
 }
+
+std::string describe(const prim::Custom& custom) { return "custom<" + custom.op->name + ">"; }
 
 std::string describe(const prim::Reduce& reduce) {
   constexpr std::array kNames{"sum", "product", "max", "min"};

@@ -72,6 +72,8 @@ struct ImportOptions {
   /// Batches, states and training.
   StepOptions step;
   Precision precision = Precision::AsDeclared;
+  /// The path of the assembly file of each custom op, by the op's type.
+  std::map<std::string, std::string> codelets;
 };
 
 /// The simplified graph. Its ports are in the model's order, and an unused input keeps its port.

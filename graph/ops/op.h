@@ -53,6 +53,7 @@ class OpCall {
   /// One result for each of the node's outputs, at least.
   std::vector<ValueId> import(const OpDefinition& op);
 
+  const NodeProto& proto() const { return node_; }
   int64_t opset() const { return opset_; }
   /// The options for the whole model.
   const ConvOptions& conv_options() const { return conv_options_; }
