@@ -2,11 +2,14 @@
 #include "isa/assembler.h"
 
 #include <algorithm>
-#include <numeric>
+#include <filesystem>
 
+#include "isa/assembly/expander.h"
+#include "isa/assembly/limits.h"
 #include "isa/assembly/program_builder.h"
 #include "isa/assembly/syntax.h"
 #include "isa/assembly/tile_assembler.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace ipusim {
@@ -14,99 +17,119 @@ namespace {
 
 using namespace assembly;
 
-/// Tile ranges may use the constants that come before the first `.tiles`.
-Scope range_scope(const TileGroup& preamble, const Target& target) {
-  Scope scope = target_scope(target);
-  for (const Statement& statement : preamble.statements) {
-    const auto* definition = std::get_if<Definition>(&statement.content);
-    if (definition && definition->value) scope.declare(definition->name, &*definition->value);
-  }
-  return scope;
-}
-
-/// In order, each once.
-std::vector<int> tiles_of(const TileGroup& group, Scope& scope, int tile_count) {
-  std::vector<int> tiles(group.ranges.empty() ? tile_count : 0);
-  std::iota(tiles.begin(), tiles.end(), 0);
-  for (const TileRange& range : group.ranges) {
-    const int64_t first = scope.evaluate(range.first, std::nullopt);
-    const int64_t last = scope.evaluate(range.last, std::nullopt);
-    if (first < 0) fail_at(range.first.at, "there is no tile {}; write a range as 0..3", first);
-    if (last >= tile_count) {
-      fail_at(range.last.at, "there is no tile {}: the target has {}", last,
-              counted(tile_count, "tile"));
-    }
-    for (int64_t tile = first; tile <= last; ++tile) tiles.push_back(static_cast<int>(tile));
-  }
-  std::ranges::sort(tiles);
-  tiles.erase(std::unique(tiles.begin(), tiles.end()), tiles.end());
-  return tiles;
-}
-
-struct Membership {
-  const TileGroup* group;
-  int rank;
-  int peers;
-};
-
-std::vector<std::vector<Membership>> groups_by_tile(const std::vector<TileGroup>& groups,
-                                                    const Target& target) {
-  std::vector<std::vector<Membership>> memberships(target.total_tiles());
-  Scope scope = range_scope(groups.front(), target);
-  for (const TileGroup& group : groups) {
-    const std::vector<int> tiles = tiles_of(group, scope, target.total_tiles());
-    const auto peers = static_cast<int>(tiles.size());
-    for (int rank = 0; rank < peers; ++rank)
-      memberships[tiles[rank]].push_back({&group, rank, peers});
-  }
-  return memberships;
-}
-
-std::vector<TileStatement> statements_of(const std::vector<Membership>& memberships) {
+std::vector<TileStatement> statements_of(const TileGroups& groups, int tile) {
   std::vector<TileStatement> statements;
-  for (const auto& [group, rank, peers] : memberships) {
-    for (const Statement& statement : group->statements) {
-      statements.push_back({&statement, rank, peers});
+  for (const TileGroup& group : groups) {
+    const std::optional<int> rank = group.rank_of(tile);
+    if (!rank) continue;
+    for (const Statement& statement : group.statements) {
+      statements.push_back({&statement, *rank, group.tile_count});
     }
   }
   return statements;
 }
 
-std::vector<std::string> entry_point_names(const std::vector<TileGroup>& groups) {
+void check_amount_of_work(const TileGroups& groups) {
+  int64_t total = 0;
+  for (const TileGroup& group : groups) {
+    for (const Statement& statement : group.statements) {
+      total += group.tile_count;
+      if (total <= kMostTileStatements) continue;
+      fail_at(statement.at, "the tiles have more than {} statements in all; use fewer, with .tiles",
+              with_commas(kMostTileStatements));
+    }
+  }
+}
+
+std::vector<std::string> entry_point_names(const TileGroups& groups) {
   std::vector<std::string> names;
   for (const TileGroup& group : groups) {
     for (const Statement& statement : group.statements) {
       const auto* entry = std::get_if<Entry>(&statement.content);
       if (entry && std::ranges::count(names, entry->name) == 0) names.push_back(entry->name);
+      if (names.size() > kMostEntryPoints) {
+        fail_at(statement.at, "there are more than {} entry points", with_commas(kMostEntryPoints));
+      }
     }
   }
   return names;
 }
 
-}  // namespace
-
-Executable assemble(std::string_view source, const Target& target, const std::string& source_name) {
-  const std::string text = normalize_text(source);
-  TokenStream tokens(text, source_name);
-  const std::vector<TileGroup> groups = parse_source(tokens);
+Executable assemble_source(TokenStream tokens, const Target& target,
+                           const IncludeReader& read_include) {
+  Expander expander(std::move(tokens), read_include);
+  const TileGroups groups = parse_source(expander, target_scope(target), target.total_tiles());
+  check_amount_of_work(groups);
   const std::vector<std::string> entry_points = entry_point_names(groups);
-  const auto memberships = groups_by_tile(groups, target);
 
   ProgramBuilder builder(target, entry_points);
   for (int tile = 0; tile < target.total_tiles(); ++tile) {
+    Scope scope = target_scope(target);
+    scope.predefine("TILE", tile);
+    scope.predefine("IPU", target.ipu_of(tile));
     try {
-      assemble_tile(statements_of(memberships[tile]), tile, target, entry_points, builder);
+      assemble_tile(statements_of(groups, tile), tile, target, std::move(scope), entry_points,
+                    builder);
     } catch (const Error& error) {
       if (target.total_tiles() == 1) throw;
-      fail("{} (for tile {})", error.what(), tile);
+      const std::string_view message = error.what();
+      const size_t line_end = std::min(message.find('\n'), message.size());
+      fail("{} (for tile {}){}", message.substr(0, line_end), tile, message.substr(line_end));
     }
   }
   Executable program = std::move(builder).finish();
   if (std::ranges::none_of(program.blobs, &Blob::is_code)) {
-    fail_at(tokens.peek().at, "the program has no instructions");
+    fail_at(expander.tokens().peek().at, "the program has no instructions");
   }
-  validate(program);
   return program;
+}
+
+}  // namespace
+
+std::string read_included_file(const std::string& path) {
+  std::error_code error;  // reading a missing file reports it
+  if (std::filesystem::is_other(path, error)) {
+    fail("cannot include '{}': it is not an ordinary file", printable(path));
+  }
+  if (std::filesystem::file_size(path, error) > kMostIncludedBytes && !error) {
+    fail("cannot include '{}': it has more than {} MiB", printable(path), kMostIncludedBytes >> 20);
+  }
+  return read_text_file(path);
+}
+
+Executable assemble(std::string_view source, const Target& target, const std::string& source_name,
+                    const IncludeReader& read_include) {
+  const std::string text = normalize_text(source);
+  TokenStream tokens(text, {source_name});
+  Executable program = assemble_source(std::move(tokens), target, read_include);
+  try {
+    validate(program);
+  } catch (const Error& error) {
+    fail("{}: {}", printable(source_name), error.what());
+  }
+  return program;
+}
+
+Blob assemble_codelet(std::string_view source, const Target& target, const std::string& source_name,
+                      const std::map<std::string, int64_t>& symbols,
+                      const IncludeReader& read_include) {
+  Scope scope = target_scope(target);
+  scope.make_relocatable();
+  for (const auto& [name, value] : symbols) scope.reserve(name, value);
+  scope.withhold_tile("a codelet is shared by tiles; pass the number in the vertex's state");
+
+  const std::string text = normalize_text(source);
+  Expander expander({text, {source_name}}, read_include);
+  const TileGroups groups = parse_source(expander, scope, 1);
+
+  Target one_tile = target;
+  one_tile.ipus = one_tile.tiles = 1;
+  ProgramBuilder builder(one_tile, {});
+  assemble_tile(statements_of(groups, 0), 0, one_tile, std::move(scope), {}, builder);
+  Executable program = std::move(builder).finish();
+  if (program.blobs.empty())
+    fail_at(expander.tokens().peek().at, "the codelet has no instructions");
+  return std::move(program.blobs.front());
 }
 
 }  // namespace ipusim

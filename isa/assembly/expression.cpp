@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 
+#include "isa/assembly/limits.h"
 #include "support/text.h"
 
 namespace ipusim::assembly {
@@ -11,30 +12,29 @@ namespace {
 
 using Role = Expression::Role;
 
-/// Of brackets, and of constants that name constants. It keeps the host's stack safe.
-constexpr int kMostNesting = 200;
-
 struct Operator {
   std::string_view text;
   int precedence;
 };
 
-constexpr std::array<Operator, 16> kBinaryOperators{{{"|", 1},
-                                                     {"^", 2},
-                                                     {"&", 3},
-                                                     {"==", 4},
-                                                     {"!=", 4},
-                                                     {"<", 5},
-                                                     {">", 5},
-                                                     {"<=", 5},
-                                                     {">=", 5},
-                                                     {"<<", 6},
-                                                     {">>", 6},
-                                                     {"+", 7},
-                                                     {"-", 7},
-                                                     {"*", 8},
-                                                     {"/", 8},
-                                                     {"%", 8}}};
+constexpr std::array<Operator, 18> kBinaryOperators{{{"||", 1},
+                                                     {"&&", 2},
+                                                     {"|", 3},
+                                                     {"^", 4},
+                                                     {"&", 5},
+                                                     {"==", 6},
+                                                     {"!=", 6},
+                                                     {"<", 7},
+                                                     {">", 7},
+                                                     {"<=", 7},
+                                                     {">=", 7},
+                                                     {"<<", 8},
+                                                     {">>", 8},
+                                                     {"+", 9},
+                                                     {"-", 9},
+                                                     {"*", 10},
+                                                     {"/", 10},
+                                                     {"%", 10}}};
 
 int64_t parse_integer(const Token& token) {
   const std::string text = to_lower(token.text);
@@ -77,7 +77,7 @@ class ExpressionParser {
   void parse_unary(int depth) {
     const Token& token = tokens_.peek();
     if (depth > kMostNesting) fail_at(token.at, "this expression is nested too deeply");
-    if (tokens_.accept("-") || tokens_.accept("~") || tokens_.accept("+")) {
+    if (tokens_.accept("-") || tokens_.accept("~") || tokens_.accept("!") || tokens_.accept("+")) {
       parse_unary(depth + 1);
       if (token.text != "+") result_.terms.push_back({Role::Unary, token});
     } else if (tokens_.accept("(")) {
@@ -115,6 +115,10 @@ std::optional<int64_t> apply(std::string_view op, int64_t a, int64_t b) {
     if (b < 0 || b > 62) return std::nullopt;
     return op == ">>" ? a >> b : unless(__builtin_mul_overflow(a, int64_t{1} << b, &result));
   }
+  if (op == "&&") return a != 0 && b != 0;
+  if (op == "||") return a != 0 || b != 0;
+  if (op == "!") return b == 0;
+  if (op == "~") return ~b;
   if (op == "&") return a & b;
   if (op == "|") return a | b;
   if (op == "^") return a ^ b;
@@ -131,11 +135,10 @@ int64_t apply_or_fail(const Token& op, int64_t a, int64_t b) {
   return *result;
 }
 
-int64_t known_address(std::optional<int64_t> address, const Token& token) {
-  if (!address) {
-    fail_at(token.at, "the address of '{}' is needed here, before it is known", token.text);
-  }
-  return *address;
+[[noreturn]] void refuse_absolute_address(const Location& at) {
+  fail_at(at,
+          "this needs the address of code that may be loaded anywhere; use a branch, 'call', or "
+          "the distance between two labels");
 }
 
 }  // namespace
@@ -146,56 +149,126 @@ Expression constant_expression(int64_t value, const Location& at) {
   return {at, {{.role = Role::Number, .number = value}}};
 }
 
+void Scope::reserve(std::string_view name, int64_t value) {
+  predefine(name, value);
+  reserved_.insert(name);
+}
+
 void Scope::declare(const Token& name, const Expression* definition) {
-  const auto [symbol, is_new] = symbols_.try_emplace(name.text, Symbol{name.at, definition});
+  if (name.scope == nullptr && reserved_.contains(name.text)) {
+    fail_at(name.at, "'{}' is already defined for this codelet; choose another name", name.text);
+  }
+  const auto [symbol, is_new] =
+      symbols_.try_emplace({name.text, name.scope}, Symbol{name.at, definition});
   if (!is_new) {
-    fail_at(name.at, "'{}' is already defined, on line {}", name.text, symbol->second.at.line);
+    fail_at(name.at, "'{}' is already defined, on {}", name.text,
+            describe_line(symbol->second.at, name.at));
   }
 }
 
-int64_t Scope::evaluate(const Expression& expression, std::optional<int64_t> here) {
-  std::vector<int64_t> stack;
+void Scope::forget(const Token& name) {
+  symbols_.erase({name.text, name.scope});
+  ++generation_;
+}
+
+Scope::Symbol* Scope::find(const Token& name) {
+  for (const Expansion* scope = name.scope;; scope = scope->outer_scope) {
+    if (const auto found = symbols_.find({name.text, scope}); found != symbols_.end()) {
+      return &found->second;
+    }
+    if (scope == nullptr) return nullptr;
+  }
+}
+
+bool Scope::defines(const Token& name) {
+  return find(name) != nullptr || predefined_.contains(name.text);
+}
+
+Scope::Value Scope::work_out(const Expression& expression, std::optional<int64_t> here) {
+  std::vector<Value> stack;
   stack.reserve(expression.terms.size());
+  const auto pop = [&] {
+    const Value top = stack.back();
+    stack.pop_back();
+    return top;
+  };
   for (const auto& [role, token, number] : expression.terms) {
-    switch (role) {
-      case Role::Number:
-        stack.push_back(number);
-        break;
-      case Role::Symbol:
-        stack.push_back(value_of(token));
-        break;
-      case Role::Here:
-        stack.push_back(known_address(here, token));
-        break;
-      case Role::Unary:
-        stack.back() = token.text == "~" ? ~stack.back() : apply_or_fail(token, 0, stack.back());
-        break;
-      case Role::Binary: {
-        const int64_t right = stack.back();
-        stack.pop_back();
-        stack.back() = apply_or_fail(token, stack.back(), right);
-      }
+    if (role == Role::Number) {
+      stack.push_back({number});
+    } else if (role == Role::Symbol) {
+      stack.push_back(value_of(token));
+    } else if (role == Role::Here) {
+      stack.push_back(address_value(here, token));
+    } else {
+      const Value right = pop();
+      const Value left = role == Role::Binary ? pop() : Value{};
+      const bool moves = left.bases != 0 || right.bases != 0;
+      if (moves && token.text != "+" && token.text != "-") refuse_absolute_address(token.at);
+      stack.push_back({apply_or_fail(token, left.number, right.number),
+                       moves ? apply_or_fail(token, left.bases, right.bases) : 0});
     }
   }
   return stack.back();
 }
 
-int64_t Scope::value_of(const Token& name) {
-  const auto found = symbols_.find(name.text);
-  if (found == symbols_.end()) {
-    if (predefined_.contains(name.text)) return predefined_.at(name.text);
-    fail_at(name.at, "'{}' is not defined", name.text);
+int64_t Scope::evaluate(const Expression& expression, std::optional<int64_t> here) {
+  const Value value = work_out(expression, here);
+  if (value.bases != 0) refuse_absolute_address(expression.at);
+  return value.number;
+}
+
+int64_t Scope::evaluate_in(const Expression& expression, std::optional<int64_t> here, int64_t least,
+                           int64_t most, std::string_view what) {
+  const int64_t result = evaluate(expression, here);
+  if (result < least || result > most) {
+    fail_at(expression.at, "{} is {}, but must be from {} to {}", what, result, least, most);
   }
-  Symbol& symbol = found->second;
-  if (symbol.definition == nullptr) return known_address(symbol.address, name);
-  if (!symbol.value) {
+  return result;
+}
+
+int64_t Scope::evaluate_destination(const Expression& expression, int64_t here) {
+  const Value value = work_out(expression, here);
+  if (is_relocatable_ && value.bases != 1) {
+    fail_at(expression.at, "this code may be loaded anywhere, so branch to a label or to '. + 8'");
+  }
+  return value.number;
+}
+
+Scope::Value Scope::address_value(std::optional<int64_t> address, const Token& token) const {
+  if (!address) {
+    fail_at(token.at, "the address of '{}' is needed here, before it is known", token.text);
+  }
+  return {*address, is_relocatable_ ? 1 : 0};
+}
+
+void Scope::refuse_undefined(const Token& name) const {
+  if (!why_no_tile_.empty() && (name.text == "TILE" || name.text == "IPU")) {
+    fail_at(name.at, "{} has no value here: {}", name.text, why_no_tile_);
+  }
+  const bool is_local_elsewhere = std::ranges::any_of(
+      symbols_, [&](const auto& symbol) { return symbol.first.first == name.text; });
+  fail_at(name.at, "'{}' is not defined{}", name.text,
+          is_local_elsewhere ? " here: it is local to the macro or .rept that defines it"
+          : is_partial_      ? " before this line"
+                             : "");
+}
+
+Scope::Value Scope::value_of(const Token& name) {
+  Symbol* symbol = find(name);
+  if (symbol == nullptr) {
+    if (!predefined_.contains(name.text)) refuse_undefined(name);
+    return {predefined_.at(name.text)};
+  }
+  if (symbol->definition == nullptr) return address_value(symbol->address, name);
+  if (symbol->generation != generation_) {
     if (++depth_ > kMostNesting) {
-      fail_at(symbol.at, "'{}' is defined by itself, or through too many constants", name.text);
+      fail_at(symbol->at, "'{}' is defined by itself, or through too many constants", name.text);
     }
-    symbol.value = evaluate(*symbol.definition, symbol.address);
+    symbol->value = work_out(*symbol->definition, symbol->address);
+    symbol->generation = generation_;
     --depth_;
   }
-  return *symbol.value;
+  return symbol->value;
 }
 
 }  // namespace ipusim::assembly

@@ -121,8 +121,6 @@ void expand_mov(const Token& token, std::vector<Operand>& operands) {
   operands.push_back({token, Register{operands[1].named_register->kind, kZeroRegister}});
 }
 
-}  // namespace
-
 ParsedInstruction parse_instruction(TokenStream& tokens) {
   if (tokens.peek().kind != TokenKind::Name) tokens.fail_expecting("an instruction");
   const Token& token = tokens.take();
@@ -149,6 +147,28 @@ ParsedInstruction parse_instruction(TokenStream& tokens) {
   if (forms.empty()) fail_at(token.at, "unknown instruction '{}'", token.text);
   if (!tokens.at_end_of_statement() && !tokens.at_punctuation("}")) tokens.fail_expecting("','");
   fail_at(token.at, "'{}' does not take these operands; its forms are:{}", token.text, forms);
+}
+
+}  // namespace
+
+Code parse_code(TokenStream& tokens) {
+  if (!tokens.accept("{")) return {{parse_instruction(tokens)}};
+  Code bundle;
+  for (const Pipe pipe : {Pipe::Main, Pipe::Aux}) {
+    tokens.skip_separators();
+    const ParsedInstruction& half = bundle.instructions.emplace_back(parse_instruction(tokens));
+    if (half.row->pipe != pipe) {
+      fail_at(half.at, "a bundle is {{ main; aux }}, and this '{}' is not {} instruction",
+              half.row->mnemonic, pipe == Pipe::Main ? "a main" : "an aux");
+    }
+  }
+  tokens.skip_separators();
+  tokens.expect("}");
+  return bundle;
+}
+
+bool is_mnemonic(std::string_view name) {
+  return name == "mov" || std::ranges::count(instruction_table(), name, &Instruction::mnemonic) > 0;
 }
 
 }  // namespace ipusim::assembly

@@ -2,14 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "support/text.h"
 
 namespace ipusim::assembly {
 namespace {
 
-constexpr std::array<std::string_view, 8> kPairs{"<<", ">>", "==", "!=", "<=", ">=", "+=", ".."};
-constexpr std::string_view kSingles = "+-*/%&|^~()[]{},:;=<>.";
+constexpr std::array<std::string_view, 10> kPairs{
+    "<<", ">>", "==", "!=", "<=", ">=", "+=", "..", "&&", "||"};
+constexpr std::string_view kSingles = "+-*/%&|^~!()[]{},:;=<>.@";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
@@ -18,7 +20,7 @@ bool continues_character(char c) { return (c & 0xC0) == 0x80; }
 
 class Lexer {
  public:
-  Lexer(std::string_view source, std::string_view file) : rest_(source), at_{file} {}
+  Lexer(std::string_view source, const Location& start) : rest_(source), at_(start) {}
 
   Token next() {
     skip_blanks();
@@ -30,9 +32,13 @@ class Lexer {
     if (is_digit(c) || (c == '.' && is_digit(look(1)))) {
       return cut(TokenKind::Number, number_length());
     }
-    if (is_letter(c) || (c == '.' && is_letter(look(1)))) return cut(TokenKind::Name, word_end(1));
+    if (starts_name(0)) return cut(TokenKind::Name, word_end(0));
+    if (c == '.' && starts_name(1)) return cut(TokenKind::Name, word_end(1));
     if (std::ranges::count(kPairs, rest_.substr(0, 2)) > 0) return cut(TokenKind::Punctuation, 2);
     if (kSingles.find(c) != std::string_view::npos) return cut(TokenKind::Punctuation, 1);
+    if (rest_.starts_with("\\@")) {
+      fail_at(at_, "leave out \\@: a macro's labels are local to each use already");
+    }
     if (static_cast<uint8_t>(c) < ' ') fail_at(at_, "unexpected control character {:#04x}", int{c});
     size_t length = 1;
     while (length < 4 && continues_character(look(length))) ++length;
@@ -69,9 +75,21 @@ class Lexer {
     while (const size_t length = blank_length()) cut(TokenKind::Punctuation, length);
   }
 
+  /// A macro's `\name` is part of the word that it touches.
+  bool starts_name(size_t at) const {
+    return is_letter(look(at)) || (look(at) == '\\' && is_letter(look(at + 1)));
+  }
+
   size_t word_end(size_t from) const {
-    while (is_word(look(from))) ++from;
-    return from;
+    while (true) {
+      if (is_digit(look(from)) || starts_name(from)) {
+        ++from;
+      } else if (look(from) == '\\' && rest_.substr(from).starts_with(kWordBreak)) {
+        from += kWordBreak.size();
+      } else {
+        return from;
+      }
+    }
   }
 
   size_t register_length() const {
@@ -101,15 +119,41 @@ class Lexer {
 
 }  // namespace
 
-TokenStream::TokenStream(std::string_view source, std::string_view file) {
-  Lexer lexer(source, file);
-  do {
-    tokens_.push_back(lexer.next());
-  } while (tokens_.back().kind != TokenKind::EndOfFile);
+std::string located(const Location& at, std::string_view message) {
+  constexpr int kMostShown = 6;
+  const auto place = [](const Location& where) {
+    return fmt::format("{}:{}:{}", printable(where.file), where.line, where.column);
+  };
+  std::string text = fmt::format("{}: {}", place(at), message);
+  int depth = 0;
+  for (const Expansion* from = at.within; from != nullptr; from = from->at.within) {
+    if (++depth >= kMostShown && from->at.within != nullptr) {
+      if (depth == kMostShown) text += "\n  ...";
+    } else if (from->kind == Expansion::Kind::Include) {
+      text += fmt::format("\n  included at {}", place(from->at));
+    } else if (from->kind == Expansion::Kind::Macro) {
+      text += fmt::format("\n  in macro '{}', used at {}", from->name, place(from->at));
+    } else {
+      text += fmt::format("\n  in pass {} of the .rept at {}", from->name, place(from->at));
+    }
+  }
+  return text;
 }
 
+std::string describe_line(const Location& place, const Location& from) {
+  if (place.file == from.file) return fmt::format("line {}", place.line);
+  return fmt::format("line {} of {}", place.line, printable(place.file));
+}
+
+TokenStream::TokenStream(std::string_view source, const Location& start)
+    : read_([lexer = Lexer(source, start)]() mutable { return lexer.next(); }) {}
+
+TokenStream::TokenStream(const std::vector<Token>& tokens, const Location& end)
+    : read_([end] { return Token{.at = end}; }), tokens_(tokens.begin(), tokens.end()) {}
+
 const Token& TokenStream::peek(size_t ahead) const {
-  return tokens_[std::min(next_ + ahead, tokens_.size() - 1)];
+  while (tokens_.size() <= next_ + ahead) tokens_.push_back(read_());
+  return tokens_[next_ + ahead];
 }
 
 const Token& TokenStream::take() {
@@ -118,13 +162,26 @@ const Token& TokenStream::take() {
   return token;
 }
 
+void TokenStream::skip_separators() {
+  while (peek().kind != TokenKind::EndOfFile && at_end_of_statement()) take();
+}
+
+bool TokenStream::next_statement() {
+  while (true) {
+    for (; next_ > 0; --next_) tokens_.pop_front();
+    if (peek().kind == TokenKind::EndOfFile) return false;
+    if (!at_end_of_statement()) return true;
+    take();
+  }
+}
+
 bool TokenStream::at_punctuation(std::string_view text, size_t ahead) const {
   return peek(ahead).kind == TokenKind::Punctuation && peek(ahead).text == text;
 }
 
-bool TokenStream::at_end_of_statement() const {
-  return peek().kind == TokenKind::EndOfLine || peek().kind == TokenKind::EndOfFile ||
-         at_punctuation(";");
+bool TokenStream::at_end_of_statement(size_t ahead) const {
+  const TokenKind kind = peek(ahead).kind;
+  return kind == TokenKind::EndOfLine || kind == TokenKind::EndOfFile || at_punctuation(";", ahead);
 }
 
 bool TokenStream::accept(std::string_view punctuation) {
@@ -137,13 +194,47 @@ void TokenStream::expect(std::string_view punctuation) {
   if (!accept(punctuation)) fail_expecting(fmt::format("'{}'", punctuation));
 }
 
+void TokenStream::expect_end_of_statement() const {
+  if (!at_end_of_statement()) fail_expecting("the end of the line");
+}
+
+bool TokenStream::at_word(std::string_view word) const {
+  return peek().text.size() == word.size() && to_lower(peek().text) == word;
+}
+
+bool TokenStream::accept_word(std::string_view word) {
+  if (!at_word(word)) return false;
+  take();
+  return true;
+}
+
+bool TokenStream::accept_key(std::string_view key) {
+  return at_punctuation("=", 1) && accept_word(key) && accept("=");
+}
+
 std::string TokenStream::take_name(std::string_view what) {
   if (peek().kind == TokenKind::Name) return std::string(take().text);
   if (peek().kind != TokenKind::String) fail_expecting(what);
-  const std::string_view quoted = take().text;
+  const Token& string = take();
+  const std::string_view text = string.text;
   std::string name;
-  for (size_t i = 1; i + 1 < quoted.size(); ++i)
-    name += quoted[i] == '\\' ? quoted[++i] : quoted[i];
+  for (size_t i = 1; i + 1 < text.size(); ++i) {
+    if (text[i] != '\\') {
+      name += text[i];
+    } else if (const char escape = text[++i]; escape == '"' || escape == '\\' || escape == 'n') {
+      name += escape == 'n' ? '\n' : escape;
+    } else {
+      const std::string_view digits = text.substr(i + 1, 2);
+      uint8_t byte = 0;
+      const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr;
+      if (escape != 'x' || end - digits.data() != 2) {
+        fail_at(string.at,
+                R"(a string's escapes are \", \\, \n and \x with two hex digits; paths use /)");
+      }
+      name += static_cast<char>(byte);
+      i += 2;
+    }
+  }
   return name;
 }
 
@@ -153,6 +244,26 @@ void TokenStream::fail_expecting(std::string_view what) const {
     fail_at(found.at, "expected {} before the end of the line", what);
   }
   fail_at(found.at, "expected {}, not '{}'", what, printable(found.text));
+}
+
+bool is_plain_name(std::string_view text) {
+  return !text.empty() && is_letter(text[0]) && std::ranges::all_of(text, is_word);
+}
+
+std::string string_literal(std::string_view text) {
+  const bool survives_reading = normalize_text(text) == text;
+  std::string string = "\"";
+  for (const char c : text) {
+    const auto byte = static_cast<uint8_t>(c);
+    if (c == '"' || c == '\\' || c == '\n') {
+      string += {'\\', c == '\n' ? 'n' : c};
+    } else if (byte < ' ' || byte == 0x7f || (byte > 0x7f && !survives_reading)) {
+      string += fmt::format("\\x{:02x}", byte);
+    } else {
+      string += c;
+    }
+  }
+  return string + '"';
 }
 
 }  // namespace ipusim::assembly

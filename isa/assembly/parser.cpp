@@ -1,42 +1,67 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <map>
 
+#include "isa/assembly/expander.h"
 #include "isa/assembly/syntax.h"
 #include "support/text.h"
 
 namespace ipusim::assembly {
 namespace {
 
+constexpr std::array<std::string_view, 9> kCodeletDirectives{
+    ".text", ".equ", ".byte", ".short", ".word", ".f16", ".f32", ".zero", ".align"};
+
+std::vector<TileRange> merged(std::vector<TileRange> ranges) {
+  std::ranges::sort(ranges, {}, &TileRange::first);
+  std::vector<TileRange> result;
+  for (const TileRange& range : ranges) {
+    if (result.empty() || range.first > result.back().last) result.push_back(range);
+    result.back().last = std::max(result.back().last, range.last);
+  }
+  return result;
+}
+
 class Parser {
  public:
-  explicit Parser(TokenStream& tokens) : tokens_(tokens), groups_(1) {}
+  Parser(Expander& source, Scope predefined, int tile_count)
+      : source_(source), known_(std::move(predefined)), tile_count_(tile_count) {
+    known_.make_partial();
+    if (!is_codelet()) known_.withhold_tile("this line is read once for all tiles; use .tiles");
+    begin_group({{0, tile_count - 1}});
+  }
 
-  std::vector<TileGroup> parse() && {
-    while (skip_separators()) {
-      at_ = tokens_.peek().at;
-      if (tokens_.peek().kind == TokenKind::Name && tokens_.at_punctuation(":", 1)) {
-        add(Definition{tokens_.take()});
-        tokens_.take();
+  TileGroups parse() && {
+    while (source_.next_statement(known_)) {
+      at_ = tokens().peek().at;
+      if (tokens().peek().kind == TokenKind::Name && tokens().at_punctuation(":", 1)) {
+        define({tokens().take()});
+        tokens().take();
         continue;
       }
       parse_statement();
-      if (!tokens_.at_end_of_statement()) tokens_.fail_expecting("the end of the line");
+      tokens().expect_end_of_statement();
     }
     return std::move(groups_);
   }
 
  private:
-  /// False at the end of the file.
-  bool skip_separators() {
-    while (tokens_.peek().kind != TokenKind::EndOfFile && tokens_.at_end_of_statement()) {
-      tokens_.take();
-    }
-    return tokens_.peek().kind != TokenKind::EndOfFile;
-  }
+  TokenStream& tokens() { return source_.tokens(); }
+  bool is_codelet() const { return known_.is_relocatable(); }
 
   template <typename Content>
-  void add(Content content) {
-    groups_.back().statements.push_back({at_, section_, std::move(content)});
+  Content& add(Content content) {
+    std::deque<Statement>& statements = groups_.back().statements;
+    statements.push_back({at_, section_, std::move(content)});
+    return std::get<Content>(statements.back().content);
+  }
+
+  void define(Definition definition) {
+    const auto& [name, value] = add(std::move(definition));
+    known_.declare(name, value ? &*value : nullptr);
   }
 
   template <typename Content>
@@ -49,35 +74,18 @@ class Parser {
   void parse_list(ParseItem parse_item) {
     do {
       parse_item();
-    } while (tokens_.accept(","));
+    } while (tokens().accept(","));
   }
 
   void parse_statement() {
-    const Token& first = tokens_.peek();
-    if (tokens_.accept("{")) {
-      parse_bundle();
-    } else if (first.kind == TokenKind::Name && tokens_.at_punctuation("=", 1)) {
+    const Token& first = tokens().peek();
+    if (first.kind == TokenKind::Name && tokens().at_punctuation("=", 1)) {
       parse_constant("=");
     } else if (first.kind == TokenKind::Name && first.text.starts_with('.')) {
-      parse_directive(to_lower(tokens_.take().text));
+      parse_directive(to_lower(tokens().take().text));
     } else {
-      add_to_text(Code{{parse_instruction(tokens_)}});
+      add_to_text(parse_code(tokens()));
     }
-  }
-
-  void parse_bundle() {
-    Code bundle;
-    for (const Pipe pipe : {Pipe::Main, Pipe::Aux}) {
-      skip_separators();
-      const ParsedInstruction& half = bundle.instructions.emplace_back(parse_instruction(tokens_));
-      if (half.row->pipe != pipe) {
-        fail_at(half.at, "a bundle is {{ main; aux }}, and this '{}' is not {} instruction",
-                half.row->mnemonic, pipe == Pipe::Main ? "a main" : "an aux");
-      }
-    }
-    skip_separators();
-    tokens_.expect("}");
-    add_to_text(std::move(bundle));
   }
 
   void parse_directive(const std::string& name) {
@@ -88,9 +96,9 @@ class Parser {
         {".data", [](Parser& p) { p.section_ = Section::Data; }},
         {".interleaved", [](Parser& p) { p.section_ = Section::Interleaved; }},
         {".equ", [](Parser& p) { p.parse_constant(","); }},
-        {".byte", [](Parser& p) { p.parse_integers(1); }},
-        {".short", [](Parser& p) { p.parse_integers(2); }},
-        {".word", [](Parser& p) { p.parse_integers(4); }},
+        {".byte", [](Parser& p) { p.add(parse_integers(p.tokens(), 1)); }},
+        {".short", [](Parser& p) { p.add(parse_integers(p.tokens(), 2)); }},
+        {".word", [](Parser& p) { p.add(parse_integers(p.tokens(), 4)); }},
         {".f16", [](Parser& p) { p.parse_floats(DType::F16); }},
         {".f32", [](Parser& p) { p.parse_floats(DType::F32); }},
         {".zero", [](Parser& p) { p.parse_gap(Gap::Until::Bytes); }},
@@ -104,57 +112,74 @@ class Parser {
         {".link", [](Parser& p) { p.parse_link(); }},
         {".owns", [](Parser& p) { p.parse_owns(); }},
     };
-    if (handlers.contains(name)) return handlers.at(name)(*this);
-    std::string known;
-    for (const auto& [directive, handler] : handlers) known.append(" ").append(directive);
-    fail_at(at_, "unknown directive '{}'; the directives are{}", name, known);
+    if (!handlers.contains(name)) {
+      std::vector<std::string> known = Expander::directives();
+      for (const auto& [directive, handler] : handlers) known.push_back(directive);
+      std::ranges::sort(known);
+      fail_at(at_, "unknown directive '{}'; the directives are {}", name, fmt::join(known, " "));
+    }
+    if (is_codelet() && std::ranges::count(kCodeletDirectives, name) == 0) {
+      fail_at(at_,
+              "a codelet cannot have {}: it is only code, which tiles share and load anywhere. Its "
+              "data comes through the vertex's fields",
+              name);
+    }
+    handlers.at(name)(*this);
+  }
+
+  void begin_group(std::vector<TileRange> ranges) {
+    TileGroup& group = groups_.emplace_back();
+    group.ranges = merged(std::move(ranges));
+    for (const TileRange& range : group.ranges) group.tile_count += range.last - range.first + 1;
+    section_ = Section::Text;
+  }
+
+  /// The next group may define the same names for its own tiles.
+  void forget_group() {
+    for (const Statement& statement : groups_.back().statements) {
+      if (const auto* definition = std::get_if<Definition>(&statement.content)) {
+        known_.forget(definition->name);
+      }
+    }
+  }
+
+  void parse_tile_range(std::vector<TileRange>& ranges) {
+    const Expression from = parse_expression(tokens());
+    const Expression to = tokens().accept("..") ? parse_expression(tokens()) : from;
+    const int64_t first = known_.evaluate(from, std::nullopt);
+    const int64_t last = known_.evaluate(to, std::nullopt);
+    if (first < 0) fail_at(from.at, "there is no tile {}; write a range as 0..3", first);
+    if (last >= tile_count_) {
+      fail_at(to.at, "there is no tile {}: the target has {}", last, counted(tile_count_, "tile"));
+    }
+    if (first <= last) ranges.push_back({static_cast<int>(first), static_cast<int>(last)});
   }
 
   void parse_tiles() {
-    TileGroup& group = groups_.emplace_back();
-    section_ = Section::Text;
-    if (to_lower(tokens_.peek().text) == "all") {
-      tokens_.take();
-      return;
+    const bool is_for_all = tokens().accept_word("all");
+    std::vector<TileRange> ranges;
+    if (is_for_all) {
+      ranges.push_back({0, tile_count_ - 1});
+    } else {
+      parse_list([&] { parse_tile_range(ranges); });
     }
-    parse_list([&] {
-      const Expression first = parse_expression(tokens_);
-      group.ranges.push_back({first, tokens_.accept("..") ? parse_expression(tokens_) : first});
-    });
+    if (!std::exchange(is_for_all_, is_for_all)) forget_group();
+    begin_group(std::move(ranges));
   }
 
   void parse_constant(std::string_view separator) {
-    if (tokens_.peek().kind != TokenKind::Name) tokens_.fail_expecting("a name");
-    const Token& name = tokens_.take();
-    tokens_.expect(separator);
-    add(Definition{name, parse_expression(tokens_)});
-  }
-
-  void parse_integers(int bytes_each) {
-    Values values{bytes_each};
-    parse_list([&] { values.values.push_back(parse_expression(tokens_)); });
-    add(std::move(values));
-  }
-
-  double parse_float() {
-    const bool negative = tokens_.accept("-");
-    if (!negative) tokens_.accept("+");
-    const std::string_view text = tokens_.peek().text;
-    double value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc{} || end != text.data() + text.size()) {
-      tokens_.fail_expecting("a decimal number, inf or nan");
-    }
-    tokens_.take();
-    return negative ? -value : value;
+    if (tokens().peek().kind != TokenKind::Name) tokens().fail_expecting("a name");
+    const Token& name = tokens().take();
+    tokens().expect(separator);
+    define({name, parse_expression(tokens())});
   }
 
   void parse_floats(DType dtype) {
     Values values{size_of(dtype)};
     parse_list([&] {
       HostTensor number = HostTensor::zeros({DType::F64, {}});
-      number.as<double>()[0] = parse_float();
-      number = convert(std::move(number), dtype, "a number");
+      number.as<double>()[0] = parse_float(tokens());
+      number = attributed_to(at_, [&] { return convert(std::move(number), dtype, "a number"); });
       const uint32_t bits =
           dtype == DType::F16 ? number.as<uint16_t>()[0] : number.as<uint32_t>()[0];
       values.values.push_back(constant_expression(bits, at_));
@@ -162,79 +187,59 @@ class Parser {
     add(std::move(values));
   }
 
-  void parse_gap(Gap::Until until) { add(Gap{until, parse_expression(tokens_)}); }
+  void parse_gap(Gap::Until until) { add(Gap{until, parse_expression(tokens())}); }
 
   void parse_entry() {
-    add_to_text(Entry{tokens_.at_end_of_statement() ? "main" : tokens_.take_name("a name")});
-  }
-
-  /// Takes "key =" if it comes next.
-  bool accept_key(std::string_view key) {
-    if (to_lower(tokens_.peek().text) != key || !tokens_.at_punctuation("=", 1)) return false;
-    tokens_.take();
-    tokens_.take();
-    return true;
-  }
-
-  StepKind parse_step_kind() {
-    for (const StepKind kind : {StepKind::Compute, StepKind::Exchange, StepKind::Host}) {
-      if (to_lower(tokens_.peek().text) != to_string(kind)) continue;
-      tokens_.take();
-      return kind;
-    }
-    tokens_.fail_expecting("compute, exchange, host, op= or flops=");
+    add_to_text(Entry{tokens().at_end_of_statement() ? "main" : tokens().take_name("a name")});
   }
 
   void parse_step() {
-    Step step{tokens_.take_name("the step's name")};
-    while (tokens_.accept(",")) {
-      if (accept_key("op")) {
-        step.op = tokens_.take_name("the op's name");
-      } else if (accept_key("flops")) {
-        step.flops = parse_expression(tokens_);
+    Step step{tokens().take_name("the step's name")};
+    while (tokens().accept(",")) {
+      if (tokens().accept_key("op")) {
+        step.op = tokens().take_name("the op's name");
+      } else if (tokens().accept_key("flops")) {
+        step.flops = parse_expression(tokens());
       } else {
-        step.kind = parse_step_kind();
+        step.kind = parse_step_kind(tokens(), "compute, exchange, host, op= or flops=");
       }
     }
     add_to_text(std::move(step));
   }
 
   void parse_tensor_type(Mapping& mapping) {
-    const std::optional<DType> dtype = dtype_named(to_lower(tokens_.peek().text));
-    if (!dtype) tokens_.fail_expecting("a type such as f32[2,3]");
-    mapping.dtype = *dtype;
-    tokens_.take();
-    tokens_.expect("[");
-    if (tokens_.accept("]")) return;
-    parse_list([&] { mapping.shape.push_back(parse_expression(tokens_)); });
-    tokens_.expect("]");
+    mapping.dtype = parse_dtype(tokens(), "a type such as f32[2,3]");
+    tokens().expect("[");
+    if (tokens().accept("]")) return;
+    parse_list([&] { mapping.shape.push_back(parse_expression(tokens())); });
+    tokens().expect("]");
   }
 
   void parse_mapping_option(Mapping& mapping) {
     const bool is_stream = mapping.role != Mapping::Role::Variable;
-    if (accept_key("first")) {
-      mapping.first = parse_expression(tokens_);
-    } else if (accept_key("count")) {
-      mapping.count = parse_expression(tokens_);
-    } else if (is_stream && accept_key("slices")) {
-      mapping.slices = parse_expression(tokens_);
-    } else if (is_stream && accept_key("transfer")) {
-      mapping.transfer = parse_expression(tokens_);
-    } else if (is_stream && accept_key("entry")) {
-      mapping.entry = tokens_.take_name("an entry point's name");
+    if (tokens().accept_key("first")) {
+      mapping.first = parse_expression(tokens());
+    } else if (tokens().accept_key("count")) {
+      mapping.count = parse_expression(tokens());
+    } else if (is_stream && tokens().accept_key("slices")) {
+      mapping.slices = parse_expression(tokens());
+    } else if (is_stream && tokens().accept_key("transfer")) {
+      mapping.transfer = parse_expression(tokens());
+    } else if (is_stream && tokens().accept_key("entry")) {
+      mapping.entry = tokens().take_name("an entry point's name");
     } else {
-      tokens_.fail_expecting(is_stream ? "first=, count=, slices=, transfer= or entry="
-                                       : "first= or count=");
+      tokens().fail_expecting(is_stream ? "first=, count=, slices=, transfer= or entry="
+                                        : "first= or count=");
     }
   }
 
   void parse_mapping(Mapping::Role role) {
-    Mapping mapping{role, tokens_.take_name("the tensor's name")};
-    tokens_.expect(",");
+    Mapping mapping{role, tokens().take_name("the tensor's name")};
+    tokens().expect(",");
     parse_tensor_type(mapping);
-    tokens_.expect(",");
-    mapping.address = parse_expression(tokens_);
-    while (tokens_.accept(",")) parse_mapping_option(mapping);
+    tokens().expect(",");
+    mapping.address = parse_expression(tokens());
+    while (tokens().accept(",")) parse_mapping_option(mapping);
     if (mapping.first.has_value() != mapping.count.has_value()) {
       fail_at(at_, "give both first= and count=, or neither");
     }
@@ -243,31 +248,81 @@ class Parser {
 
   void parse_owns() {
     Owns owns;
-    parse_list([&] { owns.addresses.push_back(parse_expression(tokens_)); });
+    parse_list([&] { owns.addresses.push_back(parse_expression(tokens())); });
     add_to_text(std::move(owns));
   }
 
   void parse_link() {
-    Link link{parse_expression(tokens_)};
+    Link link{parse_expression(tokens())};
     for (Expression* operand : {&link.words, &link.to_tile, &link.to_address}) {
-      tokens_.expect(",");
-      *operand = parse_expression(tokens_);
+      tokens().expect(",");
+      *operand = parse_expression(tokens());
     }
-    if (tokens_.accept(",")) {
-      if (!accept_key("transfer")) tokens_.fail_expecting("transfer=");
-      link.transfer = parse_expression(tokens_);
+    if (tokens().accept(",")) {
+      if (!tokens().accept_key("transfer")) tokens().fail_expecting("transfer=");
+      link.transfer = parse_expression(tokens());
     }
     add(std::move(link));
   }
 
-  TokenStream& tokens_;
-  std::vector<TileGroup> groups_;
+  Expander& source_;
+  Scope known_;  ///< what is defined so far, for all tiles or for those of the group in hand
+  int tile_count_;
+  TileGroups groups_;
+  bool is_for_all_ = true;
   Section section_ = Section::Text;
   Location at_;  ///< of the statement in hand
 };
 
 }  // namespace
 
-std::vector<TileGroup> parse_source(TokenStream& tokens) { return Parser(tokens).parse(); }
+std::optional<int> TileGroup::rank_of(int tile) const {
+  int before = 0;
+  for (const auto& [first, last] : ranges) {
+    if (tile < first) break;
+    if (tile <= last) return before + tile - first;
+    before += last - first + 1;
+  }
+  return std::nullopt;
+}
+
+TileGroups parse_source(Expander& source, const Scope& predefined, int tile_count) {
+  return Parser(source, predefined, tile_count).parse();
+}
+
+Values parse_integers(TokenStream& tokens, int bytes_each) {
+  Values values{bytes_each};
+  do {
+    values.values.push_back(parse_expression(tokens));
+  } while (tokens.accept(","));
+  return values;
+}
+
+double parse_float(TokenStream& tokens) {
+  const bool negative = tokens.accept("-");
+  if (!negative) tokens.accept("+");
+  const std::string_view text = tokens.peek().text;
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size()) {
+    tokens.fail_expecting("a decimal number, inf or nan");
+  }
+  tokens.take();
+  return negative ? -value : value;
+}
+
+DType parse_dtype(TokenStream& tokens, std::string_view expected) {
+  const std::optional<DType> dtype = dtype_named(to_lower(tokens.peek().text));
+  if (!dtype) tokens.fail_expecting(expected);
+  tokens.take();
+  return *dtype;
+}
+
+StepKind parse_step_kind(TokenStream& tokens, std::string_view expected) {
+  for (const StepKind kind : {StepKind::Compute, StepKind::Exchange, StepKind::Host}) {
+    if (tokens.accept_word(to_string(kind))) return kind;
+  }
+  tokens.fail_expecting(expected);
+}
 
 }  // namespace ipusim::assembly

@@ -67,8 +67,8 @@ void ProgramBuilder::add_mapping(const Location& at, const Mapping& mapping,
   if (is_new) first = {at, &mapping, placed, declare(mapping, placed)};
   if (first.placed.type != placed.type || first.placed.slices != placed.slices ||
       first.placed.transfer != placed.transfer || first.mapping->entry != mapping.entry) {
-    fail_at(at, "'{}' has another type, slices, transfer or entry on line {}", mapping.name,
-            first.at.line);
+    fail_at(at, "'{}' has another type, slices, transfer or entry on {}", mapping.name,
+            describe_line(first.at, at));
   }
   HostMapping& host = mapping.role == Mapping::Role::Variable
                           ? program_.variables[first.index]

@@ -1,6 +1,7 @@
 // A parsed source. It is the same for every tile: expressions are worked out later, tile by tile.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <variant>
@@ -85,21 +86,39 @@ struct Statement {
   std::variant<Code, Definition, Values, Gap, Entry, Step, Mapping, Link, Owns> content;
 };
 
+/// Both ends are included.
 struct TileRange {
-  Expression first;
-  Expression last;
+  int first = 0;
+  int last = 0;
 };
 
-/// The statements that follow a `.tiles`. No ranges mean every tile.
+/// The statements that follow a `.tiles`.
 struct TileGroup {
-  std::vector<TileRange> ranges;
-  std::vector<Statement> statements;
+  /// How many of its tiles come before `tile`, if that is one of them.
+  std::optional<int> rank_of(int tile) const;
+
+  std::vector<TileRange> ranges;  ///< in order, and apart
+  int tile_count = 0;
+  std::deque<Statement> statements;
 };
 
-/// The first group holds what comes before any `.tiles`.
-std::vector<TileGroup> parse_source(TokenStream& tokens);
+using TileGroups = std::deque<TileGroup>;
 
-/// Reads one instruction and picks its row of the table.
-ParsedInstruction parse_instruction(TokenStream& tokens);
+class Expander;
+
+/// The first group holds what comes before any `.tiles`. `predefined` is the same on every tile.
+/// If it is relocatable, the source is a codelet, and may hold only code.
+TileGroups parse_source(Expander& source, const Scope& predefined, int tile_count);
+
+/// Reads an instruction or a bundle, and picks the rows of the table.
+Code parse_code(TokenStream& tokens);
+
+/// `name` is in lower case.
+bool is_mnemonic(std::string_view name);
+
+Values parse_integers(TokenStream& tokens, int bytes_each);
+double parse_float(TokenStream& tokens);
+DType parse_dtype(TokenStream& tokens, std::string_view expected);
+StepKind parse_step_kind(TokenStream& tokens, std::string_view expected);
 
 }  // namespace ipusim::assembly

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "isa/assembly/encoder.h"
 #include "isa/exchange_limits.h"
 #include "isa/tile_symbols.h"
 #include "support/arithmetic.h"
@@ -12,12 +13,13 @@ namespace {
 
 constexpr int64_t kMostTransfers = 1 << 16;
 constexpr int64_t kWidestAccessBytes = 16;
+constexpr int64_t kCodeletAlignment = 8;
 
 uint32_t nop_word() { return encode(*find_instruction("nop", {}), {}); }
 
 class TileAssembler {
  public:
-  TileAssembler(std::vector<TileStatement> statements, int tile, const Target& target,
+  TileAssembler(std::vector<TileStatement> statements, int tile, const Target& target, Scope scope,
                 const std::vector<std::string>& entry_points, ProgramBuilder& program)
       : statements_(std::move(statements)),
         tile_(tile),
@@ -25,11 +27,8 @@ class TileAssembler {
         entry_points_(entry_points),
         program_(program),
         image_(program.tile(tile)),
-        scope_(target_scope(target)),
-        starts_(std::max<size_t>(entry_points.size(), 1)) {
-    scope_.predefine("TILE", tile);
-    scope_.predefine("IPU", target.ipu_of(tile));
-  }
+        scope_(std::move(scope)),
+        starts_(std::max<size_t>(entry_points.size(), 1)) {}
 
   void run() {
     declare_symbols();
@@ -56,11 +55,7 @@ class TileAssembler {
 
   int64_t value_in(const Expression& expression, int64_t least, int64_t most,
                    std::string_view what) {
-    const int64_t result = value(expression);
-    if (result < least || result > most) {
-      fail_at(expression.at, "{} is {}, but must be from {} to {}", what, result, least, most);
-    }
-    return result;
+    return scope_.evaluate_in(expression, item_->address, least, most, what);
   }
 
   void declare_symbols() {
@@ -95,7 +90,7 @@ class TileAssembler {
       item.address = address;
       const auto& content = item.statement->content;
       if (const auto* definition = std::get_if<Definition>(&content)) {
-        scope_.place(definition->name.text, address);
+        scope_.place(definition->name, address);
       } else if (const auto* code = std::get_if<Code>(&content)) {
         item.bytes = std::ssize(code->instructions) * kInstructionBytes;
       } else if (const auto* values = std::get_if<Values>(&content)) {
@@ -123,7 +118,10 @@ class TileAssembler {
   int64_t gap_bytes(const Gap& gap) {
     if (gap.until == Gap::Until::Address) return 0;
     if (gap.until == Gap::Until::Bytes) return value_in(gap.amount, 0, INT32_MAX, "the size");
-    const int64_t alignment = value_in(gap.amount, 1, kAddressLimit, "the alignment");
+    const int64_t alignment =
+        scope_.is_relocatable()
+            ? value_in(gap.amount, 1, kCodeletAlignment, "a codelet's alignment")
+            : value_in(gap.amount, 1, kAddressLimit, "the alignment");
     if (!std::has_single_bit(static_cast<uint64_t>(alignment))) {
       fail_at(gap.amount.at, "the alignment is {} bytes, but must be a power of two", alignment);
     }
@@ -186,39 +184,38 @@ class TileAssembler {
     }
   }
 
-  void append(uint64_t bits, int bytes) {
-    for (int i = 0; i < bytes; ++i) open_.bytes.push_back(static_cast<std::byte>(bits >> 8 * i));
-  }
-
-  int32_t operand_value(const OperandSpec& spec, const Expression& expression) {
-    // 0xffffffff and -1 are the same word.
-    const int64_t number = value_in(expression, INT32_MIN, UINT32_MAX, "the operand");
-    if (spec.kind != OperandKind::Branch) return static_cast<int32_t>(number);
-    if (number % kInstructionBytes != 0) {
-      fail_at(expression.at, "no instruction can start at {:#x}", number);
+  /// What lies beside a codelet is not known.
+  void check_stays_inside(const ParsedInstruction& instruction) {
+    for (size_t i = 0; i < instruction.operands.size(); ++i) {
+      if (instruction.row->operands[i].kind != OperandKind::Branch) continue;
+      const Expression& operand = instruction.operands[i];
+      const int64_t destination = scope_.evaluate_destination(operand, item_->address);
+      if (destination < target_.memory_base ||
+          destination >= target_.memory_base + int64_t{image_.peak_bytes}) {
+        fail_at(operand.at, "this branch leaves the codelet");
+      }
     }
-    return static_cast<int32_t>((number - item_->address) / kInstructionBytes);
   }
 
   void emit(const Code& code) {
     begin_bytes();
-    bool starts_bundle = code.instructions.size() == 2;
-    for (const auto& [location, row, operands] : code.instructions) {
-      open_.source.add_line(open_.bytes.size(), location.file, location.line);
-      OperandValues values{};
-      for (size_t i = 0; i < operands.size(); ++i) {
-        values[i] = operand_value(row->operands[i], operands[i]);
-      }
-      try {
-        append(encode(*row, values, std::exchange(starts_bundle, false)), kInstructionBytes);
-      } catch (const Error& error) {
-        fail_at(location, "{}", error.what());
-      }
+    size_t offset = open_.bytes.size();
+    for (const ParsedInstruction& instruction : code.instructions) {
+      if (scope_.is_relocatable()) check_stays_inside(instruction);
+      open_.source.add_line(offset, instruction.at.file, instruction.at.line);
+      offset += kInstructionBytes;
     }
+    append_code(open_.bytes, code, scope_, item_->address);
+  }
+
+  /// Words among code may be run, so they have a source line too.
+  void begin_data() {
+    begin_bytes();
+    if (in_text()) open_.source.add_line(open_.bytes.size(), at().file, at().line);
   }
 
   void emit(const Definition& definition) {
-    if (definition.value) value(*definition.value);  // an unused constant must make sense too
+    if (definition.value) scope_.check(definition.name);  // an unused constant must make sense too
     if (definition.value || !in_text()) return;
     begin_bytes();
     open_.source.labels.push_back(
@@ -243,19 +240,18 @@ class TileAssembler {
   }
 
   void emit(const Values& values) {
-    begin_bytes();
-    const int64_t range = int64_t{1} << 8 * values.bytes_each;
-    for (const Expression& expression : values.values) {
-      append(value_in(expression, -range / 2, range - 1, "the value"), values.bytes_each);
-    }
+    begin_data();
+    append_values(open_.bytes, values, scope_, item_->address);
   }
 
   /// Memory starts as zero, so only gaps in code need bytes.
   void emit(const Gap& gap) {
     if (!in_text() || item_->bytes == 0) return;
-    begin_bytes();
+    begin_data();
     const uint32_t filler = gap.until == Gap::Until::Multiple ? nop_word() : 0;
-    for (int64_t i = 0; i < item_->bytes; i += kInstructionBytes) append(filler, kInstructionBytes);
+    for (int64_t i = 0; i < item_->bytes; i += kInstructionBytes) {
+      append_bits(open_.bytes, filler, kInstructionBytes);
+    }
   }
 
   void emit(const Entry& entry) {
@@ -276,12 +272,7 @@ class TileAssembler {
 
   /// The elements that one transfer moves.
   int64_t slice_elements(const PlacedMapping& placed) const {
-    int64_t elements = 0;
-    try {
-      elements = element_count(placed.type.shape);
-    } catch (const Error& error) {
-      fail_at(at(), "{}", error.what());
-    }
+    const int64_t elements = attributed_to(at(), [&] { return element_count(placed.type.shape); });
     if (elements % placed.slices != 0) {
       fail_at(at(), "{} elements do not make {} equal slices", elements, placed.slices);
     }
@@ -392,8 +383,9 @@ Scope target_scope(const Target& target) {
 }
 
 void assemble_tile(std::vector<TileStatement> statements, int tile, const Target& target,
-                   const std::vector<std::string>& entry_points, ProgramBuilder& program) {
-  TileAssembler(std::move(statements), tile, target, entry_points, program).run();
+                   Scope scope, const std::vector<std::string>& entry_points,
+                   ProgramBuilder& program) {
+  TileAssembler(std::move(statements), tile, target, std::move(scope), entry_points, program).run();
 }
 
 }  // namespace ipusim::assembly

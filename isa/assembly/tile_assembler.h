@@ -21,8 +21,9 @@ struct TileStatement {
 Scope target_scope(const Target& target);
 
 /// Lays out and encodes one tile's statements. `entry_points` are all those of the program; with
-/// none, the tile starts at its first instruction.
+/// none, the tile starts at its first instruction. `scope` holds the predefined symbols.
 void assemble_tile(std::vector<TileStatement> statements, int tile, const Target& target,
-                   const std::vector<std::string>& entry_points, ProgramBuilder& program);
+                   Scope scope, const std::vector<std::string>& entry_points,
+                   ProgramBuilder& program);
 
 }  // namespace ipusim::assembly

@@ -117,7 +117,7 @@ TEST_CASE("tensors are split over their tiles, and steps are shared by name") {
 
 TEST_CASE("case, tabs, comments and line ends change nothing") {
   CHECK(assembled("\xEF\xBB\xBF.ENTRY\r\n\tADD\t$M0,$MZERO,0X10 # é\r\n/* a\r\nb */ SYNC LOCAL") ==
-        assembled(".entry\nadd $m0, $m15, 16\nsync local\n"));
+        assembled(".entry\nadd $m0, $m15, 16\n\nsync local\n"));
 }
 
 TEST_CASE("mov and the padding of code stand for real instructions") {
@@ -129,7 +129,7 @@ TEST_CASE("a tile's listing assembles to the same image") {
   const Executable program =
       assembled(read_text_file("examples/assembly/ring_add.s") + ".byte 1, 2, 3, 4, 5");
   const Executable again = assembled(disassemble(program, 0));
-  CHECK(again.blobs == program.blobs);
+  CHECK(without_debug_info(again).blobs == without_debug_info(program).blobs);
   CHECK(again.tiles[0].segments == program.tiles[0].segments);
   CHECK(again.tiles[0].marks == program.tiles[0].marks);
   CHECK(again.steps == program.steps);
@@ -168,6 +168,62 @@ TEST_CASE("errors give the place and the cause") {
       {".entry a\nnop\n.tiles 0\n.entry b\nnop", "'b' is missing (for tile 1)"},
   }));
   CHECK_THROWS_WITH(assembled(source, 2), contains("test.s:") && contains(message));
+}
+
+TEST_CASE(".owns gives the workers launched after it their variables") {
+  const Executable program = assembled(R"(
+      nop
+    .owns b
+      nop; nop
+    .owns a + 4, b
+      nop
+    .data
+    a: .zero 8
+    b: .word 1, 2, 3)");
+  const TileSymbols symbols = unpack_symbols(program, 0);
+  CHECK(program.symbol_names == std::vector<std::string>{"a", "b"});
+  CHECK(symbols.variables == std::vector<TileVariable>{{0, kData, 8}, {1, kData + 8, 12}});
+  CHECK(symbols.vertices == std::vector<TileVertex>{{{kBase + 4, kBase + 12}, 0, 0, {1}},
+                                                    {{kBase + 12}, 0, 0, {0, 1}}});
+  CHECK_THROWS_WITH(assembled("top: nop\n.owns top"), contains("2:7: there is no data at 0x4c000"));
+  CHECK_THROWS_WITH(assembled(".data\na: .word 1\n.owns a"), contains("3:1: this belongs among"));
+}
+
+Blob codelet(std::string_view source) {
+  return assemble_codelet(source, load_target("mk2"), "/a/folder/k.s", {{"out", 3}});
+}
+
+TEST_CASE("a codelet has its symbols, lines and labels") {
+  const Blob blob = codelet("setzi $m0, out + WORKERS\ntop: rpt 2, (end - top) / 8\nend: bri top");
+  CHECK(blob.is_code);
+  CHECK(blob.bytes == assembled("setzi $m0, 9; rpt 2, 0; bri . - 4").blobs[0].bytes);
+  CHECK(blob.source ==
+        CodeSource{{"k.s"}, {{0, 0, 1}, {4, 0, 2}, {8, 0, 3}}, {{"top", 4}, {"end", 8}}});
+}
+
+TEST_CASE("a codelet may hold nothing that ties it to a tile or an address") {
+  const auto [source, message] = GENERATE(table<std::string, std::string>({
+      {"N = 1", "1:6: the codelet has no instructions"},
+      {"nop\n.tiles 0", "2:1: a codelet cannot have .tiles"},
+      {".data", "1:1: a codelet cannot have .data"},
+      {".interleaved", "cannot have .interleaved"},
+      {".input x, f32[1], 0x50000", "cannot have .input"},
+      {".org 0x4d000", "cannot have .org"},
+      {".entry", "cannot have .entry"},
+      {".owns 0", "cannot have .owns"},
+      {"setzi $m0, TILE", "1:12: TILE has no value here"},
+      {".if IPU\n.endif", "1:5: IPU has no value here"},
+      {"a: setzi $m0, a", "1:15: this needs the address of code"},
+      {"a: setzi $m0, a & 4", "1:17: this needs the address of code"},
+      {"A = . + 4\n.word A", "2:7: this needs the address of code"},
+      {"bri 0x4c000", "1:5: this code may be loaded anywhere"},
+      {"a: bri a + a", "1:8: this code may be loaded anywhere"},
+      {"bri . - 4", "1:5: this branch leaves the codelet"},
+      {"bri end\nend:", "1:5: this branch leaves the codelet"},
+      {".align 16", "1:8: a codelet's alignment is 16"},
+      {"out: nop", "1:1: 'out' is already defined for this codelet"},
+  }));
+  CHECK_THROWS_WITH(codelet(source), contains("k.s:") && contains(message));
 }
 
 TEST_CASE("a mangled source assembles or is refused") {
