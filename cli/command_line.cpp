@@ -188,9 +188,9 @@ void add_commands(CLI::App& app, Arguments& arguments, ExitStatus& status) {
   add_target_flags(assemble, arguments.compile);
   assemble.command().callback([&] { asm_command(arguments); });
 
-  Flags disassemble(app, "disasm", "List a program's code");
+  Flags disassemble(app, "disasm", "List a program, as text that assembles to the same file");
   disassemble.text("program", "FILE", "PROGRAM.ipux", arguments.source)->required();
-  disassemble.number("--tile", "List all that one tile holds", arguments.tile, 0);
+  disassemble.number("--tile", "List only what one tile holds", arguments.tile, 0);
   disassemble.command().callback([&] { disasm_command(arguments); });
 
   Flags report(app, "report", "Turn a profile into an HTML report");

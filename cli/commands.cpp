@@ -31,6 +31,21 @@ void save_program(const Executable& program, const std::string& path) {
                            size_summary(program.target), memory_summary(program)));
 }
 
+/// A listing brings its own target.
+void check_flags_agree(const Arguments& arguments, const Target& target) {
+  const auto refuse = [&](std::string_view flag) {
+    fail("'{}' is the listing of a program for {} with {}; leave out {}", arguments.source,
+         printable(target.name), size_summary(target), flag);
+  };
+  CompileFlags flags = arguments.compile;
+  if (flags.tiles.value_or(target.tiles) != target.tiles) refuse("--tiles");
+  if (flags.ipus.value_or(target.ipus) != target.ipus) refuse("--ipus");
+  if (!flags.target || chosen_target(flags) == target) return;
+  flags.tiles = target.tiles;
+  flags.ipus = target.ipus;
+  if (chosen_target(flags) != target) refuse("--target");
+}
+
 }  // namespace
 
 void compile_command(const Arguments& arguments) {
@@ -49,8 +64,15 @@ void compile_command(const Arguments& arguments) {
 void asm_command(const Arguments& arguments) {
   check_output_files(arguments.source, {&arguments.destination, 1});
   const Target target = chosen_target(arguments.compile);
-  save_program(assemble(read_text_file(arguments.source), target, arguments.source),
-               arguments.destination);
+  const auto read_include = [&](const std::string& path) {
+    std::string text = read_included_file(path);
+    check_output_files(path, {&arguments.destination, 1});
+    return text;
+  };
+  const Executable program =
+      assemble(read_text_file(arguments.source), target, arguments.source, read_include);
+  check_flags_agree(arguments, program.target);
+  save_program(program, arguments.destination);
 }
 
 void disasm_command(const Arguments& arguments) {

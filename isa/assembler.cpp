@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "isa/assembly/expander.h"
 #include "isa/assembly/limits.h"
+#include "isa/assembly/listing.h"
 #include "isa/assembly/program_builder.h"
 #include "isa/assembly/syntax.h"
 #include "isa/assembly/tile_assembler.h"
@@ -17,17 +19,40 @@ namespace {
 
 using namespace assembly;
 
-std::vector<TileStatement> statements_of(const TileGroups& groups, int tile) {
-  std::vector<TileStatement> statements;
-  for (const TileGroup& group : groups) {
-    const std::optional<int> rank = group.rank_of(tile);
-    if (!rank) continue;
-    for (const Statement& statement : group.statements) {
-      statements.push_back({&statement, *rank, group.tile_count});
+/// Hands out the statements of each tile in turn, in time that follows their number.
+class TileWalk {
+ public:
+  explicit TileWalk(const TileGroups& groups) : groups_(groups), ranks_(groups.size()) {
+    for (size_t group = 0; group < groups.size(); ++group) {
+      if (groups[group].statements.empty()) continue;
+      for (const auto& [first, last] : groups[group].ranges) {
+        changes_.emplace(first, group);
+        changes_.emplace(last + 1, group);
+      }
     }
   }
-  return statements;
-}
+
+  std::vector<TileStatement> next_tile() {
+    for (auto [change, end] = changes_.equal_range(tile_++); change != end; ++change) {
+      if (open_.erase(change->second) == 0) open_.insert(change->second);
+    }
+    std::vector<TileStatement> statements;
+    for (const size_t group : open_) {
+      const int rank = ranks_[group]++;
+      for (const Statement& statement : groups_[group].statements) {
+        statements.push_back({&statement, rank, groups_[group].tile_count});
+      }
+    }
+    return statements;
+  }
+
+ private:
+  const TileGroups& groups_;
+  std::multimap<int, size_t> changes_;  ///< the groups that begin or end before each tile
+  std::set<size_t> open_;
+  std::vector<int> ranks_;
+  int tile_ = 0;
+};
 
 void check_amount_of_work(const TileGroups& groups) {
   int64_t total = 0;
@@ -63,13 +88,13 @@ Executable assemble_source(TokenStream tokens, const Target& target,
   const std::vector<std::string> entry_points = entry_point_names(groups);
 
   ProgramBuilder builder(target, entry_points);
+  TileWalk walk(groups);
   for (int tile = 0; tile < target.total_tiles(); ++tile) {
     Scope scope = target_scope(target);
     scope.predefine("TILE", tile);
     scope.predefine("IPU", target.ipu_of(tile));
     try {
-      assemble_tile(statements_of(groups, tile), tile, target, std::move(scope), entry_points,
-                    builder);
+      assemble_tile(walk.next_tile(), tile, target, std::move(scope), entry_points, builder);
     } catch (const Error& error) {
       if (target.total_tiles() == 1) throw;
       const std::string_view message = error.what();
@@ -101,7 +126,10 @@ Executable assemble(std::string_view source, const Target& target, const std::st
                     const IncludeReader& read_include) {
   const std::string text = normalize_text(source);
   TokenStream tokens(text, {source_name});
-  Executable program = assemble_source(std::move(tokens), target, read_include);
+  tokens.next_statement();
+  Executable program = tokens.accept_word(kListingDirective)
+                           ? read_listing(tokens)
+                           : assemble_source(std::move(tokens), target, read_include);
   try {
     validate(program);
   } catch (const Error& error) {
@@ -125,7 +153,7 @@ Blob assemble_codelet(std::string_view source, const Target& target, const std::
   Target one_tile = target;
   one_tile.ipus = one_tile.tiles = 1;
   ProgramBuilder builder(one_tile, {});
-  assemble_tile(statements_of(groups, 0), 0, one_tile, std::move(scope), {}, builder);
+  assemble_tile(TileWalk(groups).next_tile(), 0, one_tile, std::move(scope), {}, builder);
   Executable program = std::move(builder).finish();
   if (program.blobs.empty())
     fail_at(expander.tokens().peek().at, "the codelet has no instructions");

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "isa/executable.h"
+#include "isa/executable_fields.h"
 #include "isa/varint.h"
 #include "support/error.h"
 
@@ -39,67 +40,6 @@ uint64_t checksum(std::span<const std::byte> bytes) {
   return sum;
 }
 
-/// The stored fields of each record, in order. Writing and reading share it.
-template <typename Record, typename Visit>
-void visit_fields(Record& r, Visit visit) {
-  using T = std::remove_const_t<Record>;
-  if constexpr (std::same_as<T, Blob>) {
-    visit(r.name, r.is_code, r.bytes, r.source);
-  } else if constexpr (std::same_as<T, CodeSource>) {
-    visit(r.files, r.lines, r.labels, r.reads_ahead);
-  } else if constexpr (std::same_as<T, SourceLine>) {
-    visit(r.offset, r.file, r.line);
-  } else if constexpr (std::same_as<T, CodeLabel>) {
-    visit(r.name, r.offset);
-  } else if constexpr (std::same_as<T, Segment>) {
-    visit(r.address, r.blob);
-  } else if constexpr (std::same_as<T, StepMark>) {
-    visit(r.address, r.step);
-  } else if constexpr (std::same_as<T, TileImage>) {
-    visit(r.segments, r.entries, r.marks, r.peak_bytes, r.symbols, r.first_name);
-  } else if constexpr (std::same_as<T, CopyLoop>) {
-    visit(r.count, r.from_stride, r.to_stride);
-  } else if constexpr (std::same_as<T, HostBlock>) {
-    visit(r.tile, r.address, r.first_element, r.loops);
-  } else if constexpr (std::same_as<T, HostMapping>) {
-    visit(r.name, r.type.dtype, r.type.shape, r.device_dtype, r.blocks);
-  } else if constexpr (std::same_as<T, Stream>) {
-    visit(r.mapping, r.is_input, r.slices);
-  } else if constexpr (std::same_as<T, HostTransfer>) {
-    visit(r.streams);
-  } else if constexpr (std::same_as<T, LinkCopy>) {
-    visit(r.from_tile, r.from_address, r.to_tile, r.to_address, r.words);
-  } else if constexpr (std::same_as<T, LinkTransfer>) {
-    visit(r.copies);
-  } else if constexpr (std::same_as<T, EntryPoint>) {
-    visit(r.name, r.streams);
-  } else if constexpr (std::same_as<T, OpLabel>) {
-    visit(r.name, r.type, r.plan, r.reads_f16);
-  } else if constexpr (std::same_as<T, CodeletUse>) {
-    visit(r.name, r.vertices);
-  } else if constexpr (std::same_as<T, StepLabel>) {
-    visit(r.name, r.kind, r.op, r.flops, r.bytes, r.codelets);
-  } else if constexpr (std::same_as<T, LiveBytes>) {
-    visit(r.name, r.bytes, r.first_step, r.last_step);
-  } else if constexpr (std::same_as<T, TileMemoryUse>) {
-    visit(r.variable_bytes, r.gap_bytes, r.code_bytes, r.state_bytes, r.peak_step, r.largest);
-  } else if constexpr (std::same_as<T, StepMemoryUse>) {
-    visit(r.name, r.chip_bytes, r.most_tile_bytes);
-  } else if constexpr (std::same_as<T, MemoryPlan>) {
-    visit(r.names, r.steps, r.tiles, r.fullest_tile, r.fullest_tile_variables);
-  } else {
-    static_assert(std::same_as<T, Executable>);
-    visit(r.target, r.blobs, r.tiles, r.entry_points, r.streams, r.host_transfers, r.link_transfers,
-          r.variables, r.ops, r.steps, r.memory_plans, r.symbol_names);
-  }
-}
-
-template <typename T>
-concept ByteString = std::same_as<T, std::string> || std::same_as<T, std::vector<std::byte>>;
-
-template <typename T>
-concept List = !ByteString<T> && requires { typename T::value_type; };
-
 class Writer {
  public:
   explicit Writer(std::vector<std::byte>& out) : out_(out) {}
@@ -120,7 +60,8 @@ class Writer {
     } else if constexpr (std::same_as<T, Target>) {
       write(to_json(value));
     } else {
-      visit_fields(value, [this](const auto&... fields) { (write(fields), ...); });
+      visit_fields(value,
+                   [this](std::string_view, const auto&... fields) { (write(fields), ...); });
     }
   }
 
@@ -156,7 +97,7 @@ class Reader {
       read(json);
       value = parse_target(json, "its target");
     } else {
-      visit_fields(value, [this](auto&... fields) { (read(fields), ...); });
+      visit_fields(value, [this](std::string_view, auto&... fields) { (read(fields), ...); });
     }
   }
 

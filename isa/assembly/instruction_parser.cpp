@@ -121,12 +121,17 @@ void expand_mov(const Token& token, std::vector<Operand>& operands) {
   operands.push_back({token, Register{operands[1].named_register->kind, kZeroRegister}});
 }
 
+/// In a listing, an '@' and a source line may follow.
+bool at_end_of_operands(const TokenStream& tokens) {
+  return tokens.at_end_of_statement() || tokens.at_punctuation("}") || tokens.at_punctuation("@");
+}
+
 ParsedInstruction parse_instruction(TokenStream& tokens) {
   if (tokens.peek().kind != TokenKind::Name) tokens.fail_expecting("an instruction");
   const Token& token = tokens.take();
   std::string mnemonic = to_lower(token.text);
   std::vector<Operand> operands;
-  if (!tokens.at_end_of_statement() && !tokens.at_punctuation("}")) {
+  if (!at_end_of_operands(tokens)) {
     do {
       operands.push_back(parse_operand(tokens));
     } while (tokens.accept(","));
@@ -145,7 +150,7 @@ ParsedInstruction parse_instruction(TokenStream& tokens) {
     if (row.mnemonic == mnemonic) forms += describe_form(row);
   }
   if (forms.empty()) fail_at(token.at, "unknown instruction '{}'", token.text);
-  if (!tokens.at_end_of_statement() && !tokens.at_punctuation("}")) tokens.fail_expecting("','");
+  if (!at_end_of_operands(tokens)) tokens.fail_expecting("','");
   fail_at(token.at, "'{}' does not take these operands; its forms are:{}", token.text, forms);
 }
 

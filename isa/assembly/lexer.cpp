@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 
 #include "support/text.h"
@@ -17,6 +18,23 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 bool is_word(char c) { return is_letter(c) || is_digit(c); }
 bool continues_character(char c) { return (c & 0xC0) == 0x80; }
+
+/// Of the first character, or 0 if it is a control, is not UTF-8, or would be changed by reading.
+size_t plain_character_length(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  if (lead < 0x80) return lead >= ' ' && lead != 0x7f ? 1 : 0;
+  const auto length = static_cast<size_t>(std::countl_one(lead));
+  if (length < 2 || length > 4 || length > text.size()) return 0;
+  uint32_t code = lead & (0xff >> length);
+  for (const char c : text.substr(1, length - 1)) {
+    if (!continues_character(c)) return 0;
+    code = code << 6 | (c & 0x3f);
+  }
+  constexpr std::array<uint32_t, 3> kLeast{0xa1, 0x800, 0x10000};
+  const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+  return code < kLeast[length - 2] || code > 0x10ffff || is_surrogate || code == 0xfeff ? 0
+                                                                                        : length;
+}
 
 class Lexer {
  public:
@@ -251,17 +269,18 @@ bool is_plain_name(std::string_view text) {
 }
 
 std::string string_literal(std::string_view text) {
-  const bool survives_reading = normalize_text(text) == text;
   std::string string = "\"";
-  for (const char c : text) {
-    const auto byte = static_cast<uint8_t>(c);
+  while (!text.empty()) {
+    const char c = text[0];
+    const size_t length = plain_character_length(text);
     if (c == '"' || c == '\\' || c == '\n') {
       string += {'\\', c == '\n' ? 'n' : c};
-    } else if (byte < ' ' || byte == 0x7f || (byte > 0x7f && !survives_reading)) {
-      string += fmt::format("\\x{:02x}", byte);
+    } else if (length == 0) {
+      string += fmt::format("\\x{:02x}", static_cast<uint8_t>(c));
     } else {
-      string += c;
+      string += text.substr(0, length);
     }
+    text.remove_prefix(std::max<size_t>(length, 1));
   }
   return string + '"';
 }

@@ -276,16 +276,6 @@ class Parser {
 
 }  // namespace
 
-std::optional<int> TileGroup::rank_of(int tile) const {
-  int before = 0;
-  for (const auto& [first, last] : ranges) {
-    if (tile < first) break;
-    if (tile <= last) return before + tile - first;
-    before += last - first + 1;
-  }
-  return std::nullopt;
-}
-
 TileGroups parse_source(Expander& source, const Scope& predefined, int tile_count) {
   return Parser(source, predefined, tile_count).parse();
 }

@@ -94,10 +94,7 @@ struct TileRange {
 
 /// The statements that follow a `.tiles`.
 struct TileGroup {
-  /// How many of its tiles come before `tile`, if that is one of them.
-  std::optional<int> rank_of(int tile) const;
-
-  std::vector<TileRange> ranges;  ///< in order, and apart
+  std::vector<TileRange> ranges;  ///< in order, with no overlap
   int tile_count = 0;
   std::deque<Statement> statements;
 };

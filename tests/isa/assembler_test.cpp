@@ -115,6 +115,16 @@ TEST_CASE("tensors are split over their tiles, and steps are shared by name") {
   CHECK(program.tiles[2].marks == std::vector<StepMark>{{kBase, 0}});
 }
 
+TEST_CASE("ranges of tiles may overlap, touch or be empty") {
+  const Executable program =
+      assembled("nop\n.tiles 5, 1..2, 3, 0..1, 9..4\n.input x, f32[5], 0x50000", 7);
+  std::vector<std::pair<uint32_t, int64_t>> places;
+  for (const HostBlock& block : program.streams[0].mapping.blocks) {
+    places.emplace_back(block.tile, block.first_element);
+  }
+  CHECK(places == decltype(places){{0, 0}, {1, 1}, {2, 2}, {3, 3}, {5, 4}});
+}
+
 TEST_CASE("case, tabs, comments and line ends change nothing") {
   CHECK(assembled("\xEF\xBB\xBF.ENTRY\r\n\tADD\t$M0,$MZERO,0X10 # é\r\n/* a\r\nb */ SYNC LOCAL") ==
         assembled(".entry\nadd $m0, $m15, 16\n\nsync local\n"));

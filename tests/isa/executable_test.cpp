@@ -1,7 +1,10 @@
 #include "isa/executable.h"
 
 #include <functional>
+#include <random>
 
+#include "isa/assembler.h"
+#include "isa/disassembler.h"
 #include "isa/tile_symbols.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -49,6 +52,70 @@ Executable sample(const Target& target = with_ipus(with_tiles(load_target("mk2")
 
 TEST_CASE("an executable survives saving") {
   CHECK(deserialize(serialize(sample()), "file") == sample());
+}
+
+Executable from_listing(const std::string& listing) {
+  return assemble(listing, load_target("mk1"), "x.s", nullptr);
+}
+
+TEST_CASE("a listing keeps every field, whatever it holds") {
+  Executable program = sample();
+  CodeSource& source = program.blobs[0].source;
+  const std::vector<std::function<void()>> changes{
+      [] {},
+      [&] { program.target.clock_hz = 1e9 / 3; },
+      [&] { program.streams[0].mapping.blocks[0].loops.push_back({1, INT64_MIN, INT64_MAX}); },
+      [&] { program.ops[0].name = "\xFF\xFE\"\\x41\r\n\t*/ \xC2\xA0\xEF\xBB\xBF\xE6\x97"; },
+      [&] { program.tiles[0].symbols.pop_back(); },
+      [&] { program.tiles[0].symbols.push_back({}); },
+      [&] { program.blobs.push_back({"held by none", true, {std::byte{1}}, source}); },
+      [&] { source.files.emplace_back("unused.s"); },
+      [&] { source.files[0] = "a/b.s"; },
+      [&] { source.lines = {{0, 0, 1}, {4, 0, 1}}; },
+      [&] { source.lines = {{2, 0, 1}, {99, 0, 2}}; },
+      [&] { source.labels = {{"a", 0}, {"a", 4}, {".L4c004", 4}, {"a b", 4}, {"", 8}}; },
+      [&] { source.labels = {{"b", 4}, {"a", 0}, {"c", 3}}; },
+  };
+  const size_t index = GENERATE_COPY(range<size_t>(0, changes.size()));
+  changes[index]();
+  const std::string listing = disassemble(program);
+  INFO(listing);
+  CHECK(from_listing(listing) == program);
+}
+
+TEST_CASE("a listing keeps any words among code, with their lines and labels") {
+  std::mt19937 random(5);
+  for (int trial = 0; trial < 40; ++trial) {
+    Executable program = sample();
+    Blob& blob = program.blobs[0] = {"", true};
+    for (uint32_t offset = 0; offset < 2000; offset += 4) {
+      const Instruction& row = instruction_table()[random() % instruction_table().size()];
+      const auto sparser = random() & random();
+      const uint32_t word = row.opcode | (random() & sparser & ~row.opcode_mask) |
+                            (random() % 8 == 0 ? 1U << random() % 32 : 0);
+      for (int i = 0; i < 4; ++i) blob.bytes.push_back(static_cast<std::byte>(word >> 8 * i));
+      blob.source.add_line(offset, random() % 9 == 0 ? "a.s" : "b.s", random() % 2);
+      if (random() % 200 == 0) blob.source.labels.push_back({"add", offset});
+    }
+    REQUIRE(from_listing(disassemble(program)) == program);
+  }
+}
+
+TEST_CASE("a mangled listing assembles or is refused") {
+  const std::string clean = disassemble(sample());
+  std::mt19937 random(6);
+  int refused = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    std::string listing = clean;
+    listing[random() % listing.size()] = clean[random() % clean.size()];
+    try {
+      from_listing(listing);
+    } catch (const Error& error) {
+      REQUIRE_THAT(error.what(), contains("x.s:"));
+      ++refused;
+    }
+  }
+  CHECK(refused > 100);
 }
 
 TEST_CASE("symbols survive packing, and are checked as they are unpacked") {
