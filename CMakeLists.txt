@@ -11,6 +11,11 @@ foreach(folder support isa graph traces exchange codegen sim cli python)
   add_subdirectory(${folder})
 endforeach()
 
+# A wheel holds only the Python extension.
+if(NOT SKBUILD)
+  include(cmake/Install.cmake)
+endif()
+
 if(IPUSIM_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,8 +1,6 @@
 # The extension ipusim._core. pip builds it for a wheel. So does build/, once .venv has nanobind,
 # and puts it beside the package's sources, where the tests import it.
-if(SKBUILD)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-else()
+if(NOT SKBUILD)
   set(venv ${PROJECT_SOURCE_DIR}/.venv)
   file(GLOB nanobind_in_venv CONFIGURE_DEPENDS ${venv}/lib/python3*/site-packages/nanobind/cmake)
   if(NOT nanobind_in_venv OR NOT PROJECT_BINARY_DIR STREQUAL "${PROJECT_SOURCE_DIR}/build")
@@ -25,8 +23,9 @@ nanobind_add_module(ipusim_python NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
 target_link_libraries(ipusim_python PRIVATE ipusim_cli ipusim_codegen ipusim_sim)
 target_compile_definitions(ipusim_python PRIVATE IPUSIM_VERSION="${PROJECT_VERSION}")
 set_target_properties(ipusim_python PROPERTIES OUTPUT_NAME _core)
-if(NOT SKBUILD)
+if(SKBUILD)
+  install(TARGETS ipusim_python LIBRARY DESTINATION ipusim)
+else()
   # Tests use the command and the package side by side, so neither may be older than the other.
   add_dependencies(ipusim ipusim_python)
 endif()
-install(TARGETS ipusim_python LIBRARY DESTINATION ipusim)

@@ -47,8 +47,9 @@ Chip::Chip(const sc_core::sc_module_name& name, SharedState& shared, int index)
 void Chip::start(uint32_t entry_point) {
   cancel_events();
   entry_point_ = entry_point;
+  if (!has_program()) return set_status(ChipStatus::Ended);
   set_status(ChipStatus::Running);
-  wake_after(shared_.clock.time_until(0), &Chip::begin_run);
+  wake_at(0, &Chip::begin_run);
 }
 
 int64_t Chip::instructions_retired() const {
@@ -59,12 +60,11 @@ int64_t Chip::instructions_retired() const {
 
 void Chip::end_host_transfer(const sc_core::sc_time& delay, int64_t cycles) {
   set_status(ChipStatus::Running);
-  wake_after(delay + shared_.clock.duration(cycles), &Chip::leave_host_transfer);
+  const int64_t answered = std::max(cycle_, shared_.clock.first_cycle_after(delay));
+  wake_at(answered + cycles, &Chip::leave_host_transfer);
 }
 
-void Chip::end_link_transfer(int64_t cycle) {
-  wake_after(shared_.clock.time_until(cycle), &Chip::begin_superstep);
-}
+void Chip::end_link_transfer(int64_t cycle) { wake_at(cycle, &Chip::begin_superstep); }
 
 void Chip::raise(std::string_view kind, std::string_view detail) const {
   first_running_->raise(kind, detail);
@@ -75,9 +75,10 @@ void Chip::set_status(ChipStatus status) {
   status_changed_.notify(sc_core::SC_ZERO_TIME);
 }
 
-void Chip::wake_after(const sc_core::sc_time& delay, Action action) {
+void Chip::wake_at(int64_t cycle, Action action) {
+  cycle_ = cycle;
   next_action_ = action;
-  wake_.notify(delay);
+  wake_.notify(shared_.clock.time_until(cycle));
 }
 
 void Chip::cancel_events() {
@@ -105,7 +106,6 @@ void Chip::on_failure() {
 }
 
 void Chip::begin_run() {
-  if (!has_program()) return set_status(ChipStatus::Ended);
   const Executable& executable = shared_.executable;
   fabric_.log_to(shared_.run.record_tiles ? &shared_.details : nullptr, index_);
   runner_.emplace(tiles_, fabric_, shared_.run, shared_.device.threads);
@@ -122,19 +122,19 @@ void Chip::begin_run() {
 void Chip::leave_barrier() {
   if (!barrier_.zone) set_status(ChipStatus::Ended);
   if (!barrier_.zone || barrier_.zone == Zone::External) return links->arrive(index_, barrier_);
-  recorder().end_superstep(shared_.clock.now());
+  recorder().end_superstep(cycle_);
   if (barrier_.zone == Zone::Internal) return begin_superstep();
   count_host_transfer();
   set_status(ChipStatus::WaitingForHost);
 }
 
 void Chip::leave_host_transfer() {
-  recorder().end_host_transfer(shared_.clock.now());
+  recorder().end_host_transfer(cycle_);
   begin_superstep();
 }
 
 void Chip::begin_superstep() {
-  runner_->begin(shared_.clock.now());
+  runner_->begin(cycle_);
   continue_superstep();
 }
 
@@ -146,9 +146,10 @@ void Chip::continue_superstep() {
     paused_at = runner_->run_slice();
   }
   if (paused_at) {
-    wake_after(shared_.clock.time_until(*paused_at), &Chip::continue_superstep);
+    wake_at(*paused_at, &Chip::continue_superstep);
   } else {
     barrier_ = sync_.gather();
+    cycle_ = barrier_.cycle = std::max(cycle_, barrier_.cycle);
   }
 }
 

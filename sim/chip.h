@@ -56,7 +56,7 @@ class Chip : public sc_core::sc_module, public ChipControl, public LinkClient {
   void continue_superstep();
   void leave_barrier();
 
-  void wake_after(const sc_core::sc_time& delay, Action action);
+  void wake_at(int64_t cycle, Action action);
   void perform(Action action);
   void cancel_events();
   void count_host_transfer();
@@ -75,6 +75,7 @@ class Chip : public sc_core::sc_module, public ChipControl, public LinkClient {
 
   // The run in hand.
   uint32_t entry_point_ = 0;
+  int64_t cycle_ = 0;  ///< of the action in hand, or else of the next
   Action next_action_ = nullptr;
   std::optional<SuperstepRunner> runner_;
   SyncRequest barrier_;

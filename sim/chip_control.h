@@ -3,18 +3,10 @@
 #include <cstdint>
 
 #include "exchange/systemc.h"
+#include "sim/host_map.h"
 #include "sim/machine_memory.h"
 
 namespace ipusim {
-
-/// The host link's STATUS register holds these numbers.
-enum class ChipStatus : uint32_t {
-  Idle = 0,
-  Running = 1,
-  WaitingForHost = 2,
-  Ended = 3,
-  Failed = 4
-};
 
 /// A chip as the host link sees it.
 class ChipControl : public virtual sc_core::sc_interface {

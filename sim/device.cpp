@@ -1,6 +1,7 @@
 #include "sim/device.h"
 
-#include <algorithm>
+#include <fmt/core.h>
+
 #include <deque>
 #include <mutex>
 #include <optional>
@@ -10,16 +11,15 @@
 #include "sim/host_tensors.h"
 #include "sim/kernel.h"
 #include "sim/system.h"
-#include "support/error.h"
-#include "support/text.h"
 
 namespace ipusim {
 namespace {
 
 /// A system with a host to drive each of its chips.
 struct Platform {
-  Platform(const Executable& executable, DeviceOptions options)
-      : system("system", executable, options), interrupts("interrupt", executable.target.ipus) {
+  Platform(std::shared_ptr<const Executable> loaded, DeviceOptions options)
+      : system("system", std::move(loaded), options), interrupts("interrupt", system.host.size()) {
+    const Executable& executable = system.executable();
     for (int chip = 0; chip < executable.target.ipus; ++chip) {
       Host& host = hosts.emplace_back(fmt::format("host_{}", chip).c_str(), executable);
       host.socket.bind(system.host[chip]);
@@ -33,25 +33,13 @@ struct Platform {
   sc_core::sc_vector<sc_core::sc_signal<bool>> interrupts;
 };
 
-template <typename Named>
-uint32_t index_named(const std::vector<Named>& items, const std::string& name,
-                     std::string_view what) {
-  std::vector<std::string> names;
-  for (const Named& item : items) {
-    if (item.name == name) return static_cast<uint32_t>(names.size());
-    names.push_back(item.name);
-  }
-  fail("there is no {} '{}'; the program has {}", what, printable(name), quoted_list(names));
-}
-
 }  // namespace
 
 class Device::Machine {
  public:
-  Machine(std::shared_ptr<const Executable> executable, DeviceOptions options)
-      : executable_(std::move(executable)) {
+  Machine(std::shared_ptr<const Executable> executable, DeviceOptions options) {
     const Kernel::Scope scope(kernel_);
-    platform_.emplace(*executable_, options);
+    platform_.emplace(std::move(executable), options);
     kernel_.elaborate();
   }
 
@@ -60,7 +48,7 @@ class Device::Machine {
     platform_.reset();
   }
 
-  const Executable& executable() const { return *executable_; }
+  const Executable& executable() const { return platform_->system.executable(); }
 
   RunRecord run(uint32_t entry_point, std::span<HostTensor> buffers, const RunOptions& options) {
     const std::lock_guard one_at_a_time(mutex_);
@@ -82,42 +70,25 @@ class Device::Machine {
   void access_variable(tlm::tlm_command command, uint32_t index, HostTensor& storage) {
     const std::lock_guard one_at_a_time(mutex_);
     const Kernel::Scope scope(kernel_);
-    platform_->hosts.front().access(command, HostLink::variable_address(index), storage.bytes);
+    platform_->hosts.front().access(command, host_map::variable_address(index), storage.bytes);
   }
 
  private:
-  const std::shared_ptr<const Executable> executable_;
   std::mutex mutex_;
   Kernel kernel_;
   std::optional<Platform> platform_;
 };
 
-Device::Device(std::shared_ptr<const Executable> executable, DeviceOptions options) {
-  ensure(executable != nullptr, "a device has an executable");
-  if (options.threads < 0) fail("threads is {}, but must be 0 or more", options.threads);
-  validate(executable->target);
-  validate(*executable);
-  machine_ = std::make_unique<Machine>(std::move(executable), options);
-}
+Device::Device(std::shared_ptr<const Executable> executable, DeviceOptions options)
+    : machine_(std::make_unique<Machine>(std::move(executable), options)) {}
 
 Device::~Device() = default;
 
 RunResult Device::run(NamedTensors inputs, const RunOptions& options) {
-  if (options.max_cycles < 0) fail("max_cycles is {}, but must be 0 or more", options.max_cycles);
   const Executable& executable = machine_->executable();
-  for (const auto& [tile, observer] : options.observers) {
-    const int tiles = executable.target.total_tiles();
-    if (tile < 0 || tile >= tiles)
-      fail("there is no tile {} to watch: the tiles are 0 to {}", tile, tiles - 1);
-  }
-  const std::optional<int> traced = options.trace.instructions_of;
-  if (traced && options.observers.contains(*traced)) {
-    fail("tile {} has an observer, so its instructions cannot be traced too", *traced);
-  }
-  const uint32_t index =
-      options.entry_point.empty()
-          ? 0
-          : index_named(executable.entry_points, options.entry_point, "entry point");
+  const uint32_t index = options.entry_point.empty()
+                             ? 0
+                             : host_map::entry_point_number(executable, options.entry_point);
   const EntryPoint& entry = executable.entry_points[index];
   std::vector<HostTensor> buffers = stream_buffers(executable, entry, std::move(inputs));
   RunRecord record = machine_->run(index, buffers, options);
@@ -126,7 +97,7 @@ RunResult Device::run(NamedTensors inputs, const RunOptions& options) {
 
 HostTensor Device::read_variable(const std::string& name) {
   const std::vector<HostMapping>& variables = machine_->executable().variables;
-  const uint32_t index = index_named(variables, name, "variable");
+  const uint32_t index = host_map::variable_number(machine_->executable(), name);
   HostTensor storage = empty_storage(variables[index]);
   machine_->access_variable(tlm::TLM_READ_COMMAND, index, storage);
   return from_storage(variables[index], std::move(storage));
@@ -134,7 +105,7 @@ HostTensor Device::read_variable(const std::string& name) {
 
 void Device::write_variable(const std::string& name, HostTensor value) {
   const std::vector<HostMapping>& variables = machine_->executable().variables;
-  const uint32_t index = index_named(variables, name, "variable");
+  const uint32_t index = host_map::variable_number(machine_->executable(), name);
   HostTensor storage = to_storage(variables[index], std::move(value), "variable");
   machine_->access_variable(tlm::TLM_WRITE_COMMAND, index, storage);
 }

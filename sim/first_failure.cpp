@@ -1,5 +1,7 @@
 #include "sim/first_failure.h"
 
+#include <algorithm>
+
 #include "sim/fault_report.h"
 
 namespace ipusim {
@@ -16,12 +18,22 @@ void FirstFailure::note_current() {
   if (error_ && when_ <= when) return;
   error_ = std::current_exception();
   when_ = when;
-  happened_.notify(clock_.time_until(when.first + 1));
+  stops_at_ = sc_core::sc_time_stamp();
+  if (when.first >= 0) {
+    // All that shares the time of the fault's cycle must have had its turn.
+    const sc_core::sc_time next_tick = clock_.time_of(when.first) + sc_core::sc_time::from_value(1);
+    stops_at_ = std::max({stops_at_, next_tick, clock_.time_of(when.first + 1)});
+  }
+  happened_.notify(stops_at_ - sc_core::sc_time_stamp());
 }
 
-std::exception_ptr FirstFailure::take() {
+void FirstFailure::rethrow_if_happened() const {
+  if (has_happened()) std::rethrow_exception(error_);
+}
+
+void FirstFailure::forget() {
   happened_.cancel();
-  return std::exchange(error_, nullptr);
+  error_ = nullptr;
 }
 
 }  // namespace ipusim

@@ -19,11 +19,11 @@ class FirstFailure {
   /// Notes the exception that is being handled. One that is no fault stops the run at once.
   void note_current();
 
-  bool has_happened() const { return error_ && when_.first < clock_.now(); }
+  bool has_happened() const { return error_ && stops_at_ <= sc_core::sc_time_stamp(); }
   const sc_core::sc_event& happened() const { return happened_; }
 
-  /// Forgets it, and returns it if there was one.
-  std::exception_ptr take();
+  void rethrow_if_happened() const;
+  void forget();
 
  private:
   using CycleAndTile = std::pair<int64_t, int>;
@@ -31,6 +31,7 @@ class FirstFailure {
   const CycleClock& clock_;
   std::exception_ptr error_;
   CycleAndTile when_;
+  sc_core::sc_time stops_at_;
   sc_core::sc_event happened_;
 };
 

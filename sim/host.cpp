@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "sim/host_link.h"
+#include "sim/host_map.h"
 #include "support/error.h"
 
 namespace ipusim {
@@ -24,7 +24,7 @@ void Host::prepare(std::span<HostTensor> buffers) {
 }
 
 void Host::start(uint32_t entry_point) {
-  access_register(TLM_WRITE_COMMAND, HostLink::kStart, entry_point);
+  access_register(TLM_WRITE_COMMAND, host_map::kStart, entry_point);
 }
 
 void Host::check() {
@@ -32,6 +32,7 @@ void Host::check() {
 }
 
 void Host::access(tlm::tlm_command command, uint64_t address, std::span<std::byte> data) {
+  if (data.empty()) return;
   tlm::tlm_generic_payload payload;
   payload.set_command(command);
   payload.set_address(address);
@@ -50,7 +51,7 @@ uint32_t Host::access_register(tlm::tlm_command command, uint64_t address, uint3
 
 void Host::on_interrupt() {
   try {
-    const uint32_t status = access_register(TLM_READ_COMMAND, HostLink::kStatus);
+    const uint32_t status = access_register(TLM_READ_COMMAND, host_map::kStatus);
     if (static_cast<ChipStatus>(status) == ChipStatus::WaitingForHost) serve_transfer();
   } catch (...) {
     error_ = std::current_exception();
@@ -58,16 +59,16 @@ void Host::on_interrupt() {
 }
 
 void Host::serve_transfer() {
-  const uint32_t transfer = access_register(TLM_READ_COMMAND, HostLink::kTransfer);
+  const uint32_t transfer = access_register(TLM_READ_COMMAND, host_map::kTransfer);
   for (const uint32_t index : executable_.host_transfers[transfer].streams) {
     const Stream& stream = executable_.streams[index];
     const std::span<std::byte> buffer = buffers_[index].bytes;
     const size_t slice_bytes = buffer.size() / stream.slices;
-    access(stream.is_input ? TLM_WRITE_COMMAND : TLM_READ_COMMAND, HostLink::stream_address(index),
+    access(stream.is_input ? TLM_WRITE_COMMAND : TLM_READ_COMMAND, host_map::stream_address(index),
            buffer.subspan(bytes_moved_[index], slice_bytes));
     bytes_moved_[index] += slice_bytes;
   }
-  access_register(TLM_WRITE_COMMAND, HostLink::kTransfer, transfer);
+  access_register(TLM_WRITE_COMMAND, host_map::kTransfer, transfer);
 }
 
 }  // namespace ipusim

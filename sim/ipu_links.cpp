@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "sim/kernel.h"
@@ -46,7 +47,11 @@ void IpuLinks::run_transfer(int last_chip, uint32_t index) {
                             fmt::format("LINK_TRANSFER is {}, but the program has {}", index,
                                         counted(std::ssize(timings_), "link transfer")));
   }
-  const int64_t release = shared_.clock.now() + shared_.executable.target.global_sync_cycles;
+  int64_t last_arrival = 0;
+  for (const std::optional<SyncRequest>& request : requests_) {
+    if (request) last_arrival = std::max(last_arrival, request->cycle);
+  }
+  const int64_t release = last_arrival + shared_.executable.target.global_sync_cycles;
   const int64_t end = release + timings_[index].cycles;
   {
     const Kernel::Pause pause;

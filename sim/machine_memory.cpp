@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <algorithm>
 #include <cstring>
 #include <utility>
 #include <vector>
@@ -16,10 +15,6 @@ namespace ipusim {
 namespace {
 
 constexpr int64_t kPageBytes = 4096;
-
-bool is_empty(const HostBlock& block) {
-  return std::ranges::count(block.loops, 0, &CopyLoop::count) > 0;
-}
 
 }  // namespace
 
@@ -47,7 +42,6 @@ void MachineMemory::write(Blocks blocks, DType dtype, const std::byte* host) {
   const int size = device_size_of(dtype);
   const auto write_block = [&](size_t index) {
     const HostBlock& block = *blocks[index];
-    if (is_empty(block)) return;
     strided_copy(host + block.first_element * size, at(block.tile, block.address), block.loops,
                  size);
   };
@@ -55,7 +49,6 @@ void MachineMemory::write(Blocks blocks, DType dtype, const std::byte* host) {
 }
 
 void MachineMemory::read_block(const HostBlock& block, DType dtype, std::byte* host) const {
-  if (is_empty(block)) return;
   const int size = device_size_of(dtype);
   std::vector<CopyLoop> loops = block.loops;
   for (CopyLoop& loop : loops) std::swap(loop.from_stride, loop.to_stride);

@@ -24,7 +24,9 @@ class MachineMemory {
     return {bytes_ + index * tile_stride_, target_.tile_bytes};
   }
 
-  /// `host` is one slice of a tensor, in device storage.
+  std::byte* at(uint32_t tile, uint32_t address) const;
+
+  /// `host` is one slice of a tensor, in device storage. No block may be empty.
   void write(Blocks blocks, DType dtype, const std::byte* host);
   void read(Blocks blocks, DType dtype, std::byte* host) const;
 
@@ -34,7 +36,6 @@ class MachineMemory {
   void copy(const LinkTransfer& transfer);
 
  private:
-  std::byte* at(uint32_t tile, uint32_t address) const;
   void read_block(const HostBlock& block, DType dtype, std::byte* host) const;
 
   const Target& target_;

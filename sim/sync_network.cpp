@@ -38,9 +38,9 @@ SyncRequest SyncNetwork::gather() {
     tiles[first]->raise("deadlock", fmt::format("it {}, but tile {} {}", describe(terms),
                                                 first_tile_ + tile, describe(*request)));
   }
-  terms.cycle = last_cycle;
   const bool is_chips_own = terms.zone && terms.zone != Zone::External;
-  released_.notify(clock_.time_until(last_cycle + (is_chips_own ? sync_cycles_ : 0)));
+  terms.cycle = last_cycle + (is_chips_own ? sync_cycles_ : 0);
+  released_.notify(clock_.time_until(terms.cycle));
   return terms;
 }
 

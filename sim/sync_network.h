@@ -44,9 +44,9 @@ class SyncNetwork : public sc_core::sc_module {
               int first_tile)
       : sc_module(name), clock_(clock), sync_cycles_(sync_cycles), first_tile_(first_tile) {}
 
-  /// With every tile at rest: returns what they all ask for, and has `released` fire when the
-  /// barrier opens, or the last tile ends or reaches `sync external`. Throws Fault if they would
-  /// wait for ever.
+  /// With every tile at rest: returns what they all ask for, with the cycle in which `released`
+  /// will fire: when the barrier opens, or the last tile ends or reaches `sync external`. Throws
+  /// Fault if they would wait for ever.
   SyncRequest gather();
 
   void cancel() { released_.cancel(); }

@@ -10,3 +10,5 @@ ipusim_suite(traces ipusim_traces nlohmann_json::nlohmann_json)
 ipusim_suite(exchange ipusim_scheduler ipusim_sim)
 ipusim_suite(sim ipusim_sim PkgConfig::MPFR PkgConfig::SystemC)
 ipusim_suite(codegen ipusim_codegen ipusim_sim)
+
+ipusim_example(platform ${PROJECT_SOURCE_DIR}/examples/platform/platform.cpp)
