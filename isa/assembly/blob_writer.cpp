@@ -177,10 +177,16 @@ Notes notes_of(const Executable& executable, const TileImage& image, const std::
     notes.emplace(image.entries[i],
                   prefix + ".entry " + string_literal(executable.entry_points[i].name));
   }
-  for (const StepMark& mark : image.marks) {
+  // Source has one step at an address and one of a name, but the compiler may have more.
+  std::map<std::string_view, uint32_t> steps_by_name;
+  for (size_t i = 0; i < image.marks.size(); ++i) {
+    const StepMark& mark = image.marks[i];
     const StepLabel& step = executable.steps[mark.step];
-    std::string note =
-        fmt::format("{}.step {}, {}", prefix, string_literal(step.name), to_string(step.kind));
+    const bool is_empty = i + 1 < image.marks.size() && image.marks[i + 1].address == mark.address;
+    const bool is_comment =
+        is_empty || steps_by_name.try_emplace(step.name, mark.step).first->second != mark.step;
+    std::string note = fmt::format("{}.step {}, {}", is_comment ? "// " : prefix,
+                                   string_literal(step.name), to_string(step.kind));
     if (step.op != StepLabel::kNoOp) note += ", op=" + string_literal(executable.ops[step.op].name);
     if (step.flops != 0) note += fmt::format(", flops={}", step.flops);
     notes.emplace(mark.address, std::move(note));

@@ -48,6 +48,18 @@ def test_a_compiled_model_survives_a_listing(flags):
     assert "\n.symbols variables=" in listing
     assert not re.search(r"source=\(files=|\*/ +\.word", listing)
 
+    # One tile's listing is ordinary source, which gives the same instructions and data.
+    def image(program):
+        text = succeed("disasm", program, "--tile", 5).stdout
+        Path("tile.s").write_text(text, encoding="utf-8")
+        code = re.findall(r"^  (/\* .*?) *(?://.*)?$", text, re.MULTILINE)
+        return code, re.findall(r"0x\w+", "".join(re.findall(r"^  \..*", text, re.MULTILINE)))
+
+    before = image("program.ipux")
+    succeed("asm", "tile.s", "-o", "tile.ipux", *flags.split()[:4])
+    assert len(before[0]) > 500
+    assert image("tile.ipux") == before
+
 
 def test_odd_names_and_a_custom_target_survive_a_listing():
     nodes = [node("Relu", ["x"], [name], name) for name in ODD_NAMES]

@@ -90,7 +90,8 @@ TEST_CASE("a listing keeps any words among code, with their lines and labels") {
     Blob& blob = program.blobs[0] = {"", true};
     for (uint32_t offset = 0; offset < 2000; offset += 4) {
       const Instruction& row = instruction_table()[random() % instruction_table().size()];
-      const auto sparser = random() & random();
+      auto sparser = random();
+      sparser &= random();
       const uint32_t word = row.opcode | (random() & sparser & ~row.opcode_mask) |
                             (random() % 8 == 0 ? 1U << random() % 32 : 0);
       for (int i = 0; i < 4; ++i) blob.bytes.push_back(static_cast<std::byte>(word >> 8 * i));
