@@ -107,6 +107,9 @@ void add_compile_flags(Flags& flags, CompileFlags& compile) {
   flags.assignments("--option", "KEY=VALUE", "A Poplibs convolution option for the whole model",
                     compile.options,
                     [](const std::string&, const std::string& value) { return value; });
+  flags.assignments("--codelet", "TYPE=FILE.s", "The assembly of an elementwise custom op",
+                    compile.codelets,
+                    [](const std::string&, const std::string& path) { return path; });
   flags.text("--precision", "fp16", "Run an f32 model in f16; inputs and outputs stay f32",
              compile.precision);
 }

@@ -36,6 +36,7 @@ std::vector<DeclaredInput> declared_inputs(const onnx::Model& model) {
 Graph import_for_inputs(const onnx::Model& model, const CompileFlags& flags, NamedTensors& inputs) {
   configure_logging();
   onnx::ImportOptions options{.dims = flags.dims, .conv_options = flags.options};
+  options.codelets = flags.codelets;
   if (flags.precision) options.precision = precision_named(*flags.precision);
   std::vector<onnx::InputInfo> used = model.inputs();
   for (const onnx::InputInfo& input : model.optional_inputs()) {

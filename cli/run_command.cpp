@@ -9,6 +9,7 @@
 #include "cli/model.h"
 #include "cli/tensor_files.h"
 #include "cli/terminal.h"
+#include "graph/onnx/supported_ops.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/npy.h"
@@ -80,13 +81,14 @@ const EntryPoint& chosen_entry_point(const Executable& program, const RunFlags& 
 }
 
 void refuse_compile_flags(const CompileFlags& flags, const std::string& path) {
-  const char* flag = flags.target             ? "--target"
-                     : flags.tiles            ? "--tiles"
-                     : flags.ipus             ? "--ipus"
-                     : flags.precision        ? "--precision"
-                     : !flags.dims.empty()    ? "--dim"
-                     : !flags.options.empty() ? "--option"
-                                              : nullptr;
+  const char* flag = flags.target              ? "--target"
+                     : flags.tiles             ? "--tiles"
+                     : flags.ipus              ? "--ipus"
+                     : flags.precision         ? "--precision"
+                     : !flags.dims.empty()     ? "--dim"
+                     : !flags.options.empty()  ? "--option"
+                     : !flags.codelets.empty() ? "--codelet"
+                                               : nullptr;
   if (flag != nullptr) {
     fail("{} cannot change '{}', which is compiled already; give it when compiling", flag, path);
   }
@@ -115,6 +117,7 @@ Job prepare_model(const Arguments& arguments, std::vector<std::byte> file) {
   const Target target = chosen_target(arguments.compile);
   // Neither the file nor the model is kept while compiling: each is a copy of the weights.
   onnx::Model model = parse_model(std::exchange(file, {}), arguments.source);
+  onnx::check_codelets(model.proto().graph, arguments.compile.codelets);
   const std::vector<DeclaredInput> inputs = declared_inputs(model);
   Job job{.inputs = read_inputs(arguments.inputs, inputs)};
   check_inputs_suffice(arguments.inputs, inputs, job.inputs);

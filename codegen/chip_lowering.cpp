@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/layout/redistribution.h"
+#include "codegen/ops/custom/custom.h"
 #include "codegen/ops/ops.h"
 #include "codegen/ops/random/seeding.h"
 #include "graph/random_seed.h"

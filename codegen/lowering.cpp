@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "codegen/layout/chunks.h"
-#include "codegen/layout/host_mapping.h"
+#include "codegen/layout/contents.h"
 #include "codegen/layout/views.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
@@ -75,23 +75,12 @@ void Lowering::place(ValueId value, const Layout& layout) {
 }
 
 void Lowering::make_persistent(const HostTensor* contents, const DistributedTensor& tensor) {
-  const int size = device_size_of(tensor.dtype);
-  HostTensor widened;
-  if (contents != nullptr && size_of(contents->type.dtype) != size) {
-    widened = to_device_storage(*contents, "a constant");
-    contents = &widened;
-  }
-  const UnlinkedMapping place = map_to_host(program_, tensor);
-  for (size_t i = 0; i < place.variables.size(); ++i) {
-    Variable& variable = program_.variables[place.variables[i]];
+  for (const Piece& piece : tensor.pieces) {
+    Variable& variable = program_.variables[piece.variable];
     if (!variable.persistent) persistent_bytes_[variable.tile] += variable.bytes;
     variable.persistent = true;
-    if (contents == nullptr) continue;
-    variable.contents.resize(variable.bytes);
-    const HostBlock& block = place.mapping.blocks[i];
-    strided_copy(contents->bytes.data() + block.first_element * size,
-                 variable.contents.data() + block.address, block.loops, size);
   }
+  if (contents != nullptr) set_contents(program_, tensor, *contents);
 }
 
 DistributedTensor Lowering::apply_view(const Node& node) const {

@@ -5,13 +5,22 @@
 #include <map>
 #include <string>
 
+#include "support/dtype.h"
+
 namespace ipusim {
 
 struct CustomOp {
+  /// One of the node's attributes.
+  struct Parameter {
+    DType dtype = DType::F32;
+    uint32_t bits = 0;
+  };
+
+  std::string domain;
   std::string name;
-  std::string source;                          ///< assembly
-  std::string file;                            ///< names the source in errors
-  std::map<std::string, uint32_t> parameters;  ///< the bits of the node's attributes
+  std::map<std::string, Parameter> parameters;
+  std::string source;  ///< assembly
+  std::string file;    ///< names the source in errors
 };
 
 }  // namespace ipusim

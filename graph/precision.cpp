@@ -61,7 +61,7 @@ bool is_exact(const Node& node) {
 
 bool has_half_form(const Node& node) {
   const auto op = elementwise_op(node);
-  if (!op) return true;
+  if (!op) return !node.is<prim::Custom>();
   return op != ElementwiseOp::BitCast && !elementwise_rule(*op).has(ElementwiseRule::kNoF16);
 }
 

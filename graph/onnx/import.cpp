@@ -7,7 +7,8 @@
 #include "graph/builder.h"
 #include "graph/onnx/input_types.h"
 #include "graph/onnx/proto.h"
-#include "graph/ops/registry.h"
+#include "graph/onnx/supported_ops.h"
+#include "graph/ops/custom.h"
 #include "graph/simplify.h"
 #include "graph/training/recompute.h"
 #include "graph/training/step.h"
@@ -23,6 +24,7 @@ class Importer {
  public:
   Importer(const Model& model, const ImportOptions& options)
       : model_(model.proto()), options_(options), step_(options.step) {
+    check_codelets(model_.graph, options.codelets);
     check_step_options(step_);
     for (const auto& [name, value] : options.conv_options) {
       set_conv_option(conv_options_, name, value);
@@ -189,7 +191,7 @@ class Importer {
       OpCall call(node, std::move(inputs), conv_options_, step_.training.has_value(), builder_,
                   std::bind_front(&Importer::add_subgraph, this));
       read_recompute_mark(call);
-      const std::vector<ValueId> results = call.import(*find_op(node.domain, node.op_type));
+      const std::vector<ValueId> results = call.import(op_of(node));
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         if (node.outputs[i].empty()) continue;
         // An op may return its operand, but each name has a gradient of its own.
@@ -273,7 +275,7 @@ Graph import_model(const Model& model, const ImportOptions& options) {
   if (half && options.step.training) {
     fail("the precision fp16 is for inference: train an f16 model instead");
   }
-  Graph graph = simplify(Importer(model, options).graph());
+  Graph graph = simplify(with_codelets(Importer(model, options).graph(), options.codelets));
   if (half) graph = use_half_precision(graph);
   graph.replicas = options.step.replicas;
   return graph;

@@ -1,5 +1,4 @@
 // What can be said about a model before its shapes are known.
-#include <functional>
 #include <set>
 
 #include "graph/onnx/external_data.h"
@@ -7,48 +6,11 @@
 #include "graph/onnx/import.h"
 #include "graph/onnx/proto.h"
 #include "graph/onnx/sort_nodes.h"
-#include "graph/ops/registry.h"
+#include "graph/onnx/supported_ops.h"
 #include "support/error.h"
-#include "support/text.h"
 
 namespace ipusim::onnx {
 namespace {
-
-/// Those of subgraphs too.
-void for_each_node(const GraphProto& graph, const std::function<void(const NodeProto&)>& visit) {
-  for (const NodeProto& node : graph.nodes) {
-    visit(node);
-    for (const Subgraph& subgraph : node.subgraphs()) for_each_node(*subgraph, visit);
-  }
-}
-
-void check_ops_are_supported(const GraphProto& graph) {
-  std::map<std::string, std::vector<std::string>> unsupported;
-  for_each_node(graph, [&](const NodeProto& node) {
-    if (find_op(node.domain, node.op_type) != nullptr) return;
-    unsupported[qualified_name(node.domain, node.op_type)].push_back(node.name);
-  });
-  if (unsupported.empty()) return;
-  std::string lines;
-  for (const auto& [op, nodes] : unsupported) {
-    lines += fmt::format("\n  {}, in {}: {}", printable(op), counted(std::ssize(nodes), "node"),
-                         quoted_list(nodes));
-  }
-  fail("the model has {}:{}\nThe supported ops are {}.",
-       counted(std::ssize(unsupported), "unsupported op"), lines, supported_ops());
-}
-
-void check_opset(const NodeProto& node) {
-  const Domain& domain = *find_op(node.domain, node.op_type)->domain;
-  const std::string_view name = node.domain.empty() ? "ai.onnx" : domain.name;
-  if (!node.opset) {
-    fail("the node '{}' needs the opset {}, which the model does not import", node.name, name);
-  }
-  if (*node.opset < domain.oldest_opset || *node.opset > domain.newest_opset) {
-    fail("the model imports opset {} of {}, and the supported ones are {} to {}", *node.opset, name,
-         domain.oldest_opset, domain.newest_opset);
-  }
-}
 
 std::shared_ptr<const ModelProto> parse_and_check(std::string_view bytes, const std::string& what,
                                                   ExternalData external) {
@@ -60,8 +22,7 @@ std::shared_ptr<const ModelProto> parse_and_check(std::string_view bytes, const 
   } catch (const Error& error) {
     fail("{} is not a valid ONNX model: {}", what, error.what());
   }
-  check_ops_are_supported(proto->graph);
-  for_each_node(proto->graph, check_opset);
+  check_standard_ops(proto->graph);
   return proto;
 }
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "graph/onnx/proto.h"
-#include "graph/ops/registry.h"
+#include "graph/onnx/supported_ops.h"
 
 namespace ipusim::onnx {
 namespace {
@@ -29,7 +29,7 @@ void trace_subgraph(const NodeProto& node, const GraphProto& subgraph, Names& na
 }
 
 void trace_node(const NodeProto& node, Names& names) {
-  const OpDefinition& op = *find_op(node.domain, node.op_type);
+  const OpDefinition& op = op_of(node);
   const bool feeds_shape = std::ranges::any_of(
       node.outputs, [&](const std::string& output) { return names.contains(output); });
   const bool has_shape_operands = op.has_shape_operands == nullptr || op.has_shape_operands(node);

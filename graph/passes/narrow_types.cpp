@@ -42,7 +42,8 @@ bool can_overflow(const Primitive& primitive) {
     return elementwise_rule(elementwise->op).has(ElementwiseRule::kOverflows);
   }
   return std::holds_alternative<prim::Reduce>(primitive) ||
-         std::holds_alternative<prim::Scatter>(primitive);
+         std::holds_alternative<prim::Scatter>(primitive) ||
+         std::holds_alternative<prim::Custom>(primitive);
 }
 
 std::vector<ValueId> narrow_node(const Graph& graph, GraphBuilder& builder, const Node& node,

@@ -17,5 +17,6 @@ void bind_targets(nb::module_& module);
 void bind_executables(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_devices(nb::module_& module);
+void bind_poplar(nb::module_& module);
 
 }  // namespace ipusim::python

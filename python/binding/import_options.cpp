@@ -160,6 +160,9 @@ onnx::ImportOptions read_import_options(nb::handle options, const onnx::Model& m
   std::optional<std::string> precision;
   read_field(options, "precision", precision, "'fp16' or None");
   if (precision) result.precision = precision_named(*precision);
+  for (const auto& [type, path] : read_dict(options, "codelets")) {
+    result.codelets[type] = read_path(nb::cast<nb::bytes>(path));
+  }
   result.step = read_step(options.attr("step"));
   return result;
 }

@@ -1,5 +1,6 @@
 #include "cli/model.h"
 #include "codegen/compile.h"
+#include "graph/onnx/supported_ops.h"
 #include "graph/ops/registry.h"
 #include "python/binding/classes.h"
 #include "python/binding/gil.h"
@@ -96,6 +97,8 @@ SharedExecutable compile_model(const onnx::Model& model, const Target& target, n
 void bind_models(nb::module_& module) {
   nb::class_<onnx::Model>(module, "Model")
       .def("inputs", inputs)
+      .def("refuse_custom_ops",
+           [](const onnx::Model& model) { onnx::check_codelets(model.proto().graph, {}); })
       .def("read_inputs", read_inputs, nb::arg(), nb::arg().none())
       .def("infer_types", infer_types)
       .def("compile", compile_model);

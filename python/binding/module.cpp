@@ -45,6 +45,7 @@ void bind(nb::module_& module) {
   bind_executables(module);
   bind_models(module);
   bind_devices(module);
+  bind_poplar(module);
   module.def("write_file", [](const nb::bytes& path, const nb::bytes& contents) {
     write_text_file(read_path(path), {contents.c_str(), contents.size()});
   });

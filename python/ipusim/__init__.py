@@ -1,5 +1,6 @@
 """A bit-accurate, cycle-counting simulator of the Graphcore IPU. docs/python.md is the manual."""
 
+from ipusim import poplar
 from ipusim._compare import Comparison, TensorComparison, compare
 from ipusim._compiler import compile
 from ipusim._core import __version__
@@ -49,6 +50,7 @@ __all__ = [
     "infer_types",
     "load",
     "model_inputs",
+    "poplar",
     "resolve_target",
     "supported_ops",
     "sweep",

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from numpy.typing import ArrayLike
 
-from ipusim._model import ModelLike, import_options, parse
+from ipusim._model import Codelets, ModelLike, import_options, parse
 from ipusim._options import Options, as_text
 from ipusim._program import Program
 from ipusim._step import Step
@@ -25,6 +25,7 @@ def compile(
     anchors: Sequence[str] = (),
     anchors_only: bool = False,
     step: Step | None = None,
+    codelets: Codelets | None = None,
     stochastic_rounding: bool = False,
     engine_options: Options | None = None,
 ) -> Program:
@@ -43,13 +44,14 @@ def compile(
         anchors: values to return after the model's outputs; in training, gradients too.
         anchors_only: return the anchors alone.
         step: batches, variables and training.
+        codelets: the assembly file of each elementwise custom op, by the op's type.
         stochastic_rounding: narrow f32 to f16 at random, in proportion to the distances.
         engine_options: as for a Device. With "autoReport.all", a model that does not fit still
             leaves a report of its memory.
     """
     machine = native_target(target, tiles, ipus)
     settings = import_options(
-        dims, input_shapes, constants, options, step, anchors, anchors_only, precision
+        dims, input_shapes, constants, options, step, anchors, anchors_only, precision, codelets
     )
     reports = as_text(engine_options, "engine_options")
     return Program(parse(model).compile(machine, settings, stochastic_rounding, reports))

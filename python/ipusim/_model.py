@@ -22,6 +22,8 @@ class ModelProto(Protocol):
 
 
 ModelLike = str | os.PathLike[str] | bytes | ModelProto
+Codelets = Mapping[str, str | os.PathLike[str]]
+"""The assembly file of each custom op, by the op's type."""
 
 
 class ModelInput(NamedTuple):
@@ -46,6 +48,15 @@ class ImportOptions:
     anchors: Sequence[str]
     anchors_only: bool
     precision: str | None
+    codelets: Mapping[str, bytes]
+
+
+def codelet_paths(codelets: Codelets) -> dict[str, bytes]:
+    if not isinstance(codelets, Mapping) or not all(
+        isinstance(path, str | os.PathLike) for path in codelets.values()
+    ):
+        raise Error(f"codelets must be a dict from op types to paths, not {codelets!r:.200}")
+    return {op_type: os.fsencode(path) for op_type, path in codelets.items()}
 
 
 def import_options(
@@ -57,6 +68,7 @@ def import_options(
     anchors: Sequence[str] = (),
     anchors_only: bool = False,
     precision: str | None = None,
+    codelets: Codelets | None = None,
 ) -> ImportOptions:
     return ImportOptions(
         {} if dims is None else dims,
@@ -67,6 +79,7 @@ def import_options(
         anchors,
         anchors_only,
         precision,
+        {} if codelets is None else codelet_paths(codelets),
     )
 
 
@@ -97,12 +110,13 @@ def infer_types(
     constants: Mapping[str, ArrayLike] | None = None,
     options: Options | None = None,
     step: Step | None = None,
+    codelets: Codelets | None = None,
 ) -> dict[str, TensorType]:
     """The type of every named value in one micro-batch. The model needs no outputs.
 
     It checks each node as `compile` does, but plans nothing, so it is cheap.
     """
-    settings = import_options(dims, input_shapes, constants, options, step)
+    settings = import_options(dims, input_shapes, constants, options, step, codelets=codelets)
     return named_types(parse(model).infer_types(settings).items())
 
 

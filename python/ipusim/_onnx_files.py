@@ -14,7 +14,7 @@ def load_proto(model: ModelLike) -> "onnx.ModelProto":
     """A copy that holds its weights, even if the file keeps them beside it."""
     import onnx
 
-    parse(model)  # for its errors, which are the better ones
+    parse(model).refuse_custom_ops()  # for its errors, which are the better ones
     if isinstance(model, bytes | bytearray | memoryview):
         return onnx.load_model_from_string(bytes(model))
     if not isinstance(model, str | os.PathLike):

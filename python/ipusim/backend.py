@@ -68,7 +68,9 @@ class Backend(base.Backend):
     def is_compatible(cls, model: ModelLike, device: str = "CPU", **kwargs: Any) -> bool:
         """Whether all its ops, opsets and input types are supported."""
         try:
-            parse(model).inputs()
+            parsed = parse(model)
+            parsed.refuse_custom_ops()
+            parsed.inputs()
         except Error:
             return False
         return cls.supports_device(device)

@@ -46,13 +46,18 @@ const DistributedTensor* leading_input(Lowering& lowering, const std::vector<Val
 
 }  // namespace
 
+ChosenLayout choose_layout(Lowering& lowering, const std::vector<ValueId>& inputs,
+                           const Shape& shape) {
+  const DistributedTensor* lead = leading_input(lowering, inputs);
+  if (lead == nullptr) return {lowering.even_layout(shape, kGrain), "in even shares"};
+  return {layout_like(lowering.program(), *lead), "where an operand lies"};
+}
+
 void evaluate(Lowering& lowering, const BoundExpression& expression, ValueId result,
               int64_t flops) {
   Program& program = lowering.program();
   const TensorType& type = lowering.graph().type(result);
-  const DistributedTensor* lead = leading_input(lowering, expression.inputs);
-  const Layout layout =
-      lead != nullptr ? layout_like(program, *lead) : lowering.even_layout(type.shape, kGrain);
+  const auto [layout, where] = choose_layout(lowering, expression.inputs, type.shape);
   const size_t steps = program.steps.size();
   const auto inputs = bring_operands(lowering, expression.inputs, layout);
   const bool has_moved = program.steps.size() > steps;
@@ -68,8 +73,7 @@ void evaluate(Lowering& lowering, const BoundExpression& expression, ValueId res
   program.add("elementwise", std::move(set), flops);
   lowering.define(result, assemble(type, layout, outputs));
 
-  std::string plan = fmt::format("elementwise on {} tiles, {}", layout.size(),
-                                 lead != nullptr ? "where an operand lies" : "in even shares");
+  std::string plan = fmt::format("elementwise on {} tiles, {}", layout.size(), where);
   // The kernel knows only its own time.
   if (!has_moved) {
     const int64_t most = std::ranges::max_element(layout, {}, &Block::end_offset)->end_offset();

@@ -9,16 +9,6 @@
 namespace ipusim {
 namespace {
 
-void add_copy(const Program& program, const Overwrite& write, Redistribution& moves) {
-  Layout places;
-  std::vector<Address> addresses;
-  for (const Piece& piece : write.to->pieces) {
-    addresses.push_back({piece.variable, 0});
-    places.push_back({program.tile_of(addresses.back()), {piece}});
-  }
-  moves.copy(*write.from, places, addresses);
-}
-
 std::unordered_set<VariableId> variables_read(const std::vector<Overwrite>& writes) {
   std::unordered_set<VariableId> variables;
   for (const Overwrite& write : writes) {
@@ -28,6 +18,16 @@ std::unordered_set<VariableId> variables_read(const std::vector<Overwrite>& writ
 }
 
 }  // namespace
+
+void add_copy(const Program& program, const Overwrite& write, Redistribution& moves) {
+  Layout places;
+  std::vector<Address> addresses;
+  for (const Piece& piece : write.to->pieces) {
+    addresses.push_back({piece.variable, 0});
+    places.push_back({program.tile_of(addresses.back()), {piece}});
+  }
+  moves.copy(*write.from, places, addresses);
+}
 
 void overwrite(Program& program, const std::vector<Overwrite>& writes, const std::string& role) {
   std::vector<Overwrite> waiting = writes;
