@@ -81,8 +81,8 @@ void bind_step(nb::module_& module) {
 
 void bind_graph(nb::module_& module) {
   using Name = const std::string&;
-  nb::class_<poplar::Codelet>(module, "Codelet");
-  nb::class_<poplar::ComputeSet>(module, "ComputeSet");
+  nb::class_<poplar::Codelet>(module, "Codelet").doc() = "From Graph.add_codelet.";
+  nb::class_<poplar::ComputeSet>(module, "ComputeSet").doc() = "From Graph.add_compute_set.";
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<const Target&>())
       .def("target", [](const Graph& graph) { return graph.target(); })
