@@ -6,10 +6,12 @@
 #include <CLI/Formatter.hpp>
 #include <charconv>
 #include <limits>
+#include <sstream>
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "support/error.h"
+#include "support/paths.h"
 
 namespace ipusim {
 namespace {
@@ -120,8 +122,9 @@ void add_input_flag(Flags& flags, InputFlags& inputs, const std::string& help) {
 }
 
 void add_input_flags(Flags& flags, InputFlags& inputs) {
-  add_input_flag(flags, inputs, "One input, as .npy or ONNX .pb");
-  flags.text("--inputs", "DIR", "A folder of NAME.npy, or of input_0.pb and so on", inputs.folder);
+  add_input_flag(flags, inputs, "One input, as .npy, .npz or ONNX .pb");
+  flags.text("--inputs", "DIR|FILE.npz", "Inputs as NAME.npy, or input_0.pb and so on",
+             inputs.folder);
   flags.command().add_flag("--random-inputs", inputs.random,
                            "Make up the inputs that are not given");
   flags.number("--seed", "The seed of --random-inputs (default 0)", inputs.seed, uint64_t{0});
@@ -129,8 +132,9 @@ void add_input_flags(Flags& flags, InputFlags& inputs) {
 
 void add_result_flags(Flags& flags, RunFlags& run) {
   flags.text("--output-dir", "DIR", "Write each output there as NAME.npy", run.output_folder);
-  CLI::Option* expect = flags.text(
-      "--expect", "DIR", "Compare with NAME.npy, or output_0.pb and so on", run.expect_folder);
+  CLI::Option* expect =
+      flags.text("--expect", "DIR|FILE.npz", "Compare with NAME.npy, or output_0.pb and so on",
+                 run.expect_folder);
   flags
       .number("--rtol", "Relative tolerance (default 1e-3; f16: 1e-2)", run.tolerance.relative, 0.0)
       ->needs(expect);
@@ -233,7 +237,9 @@ ExitStatus parse_and_run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
-    app.exit(request);  // prints the help or the version
+    std::ostringstream help_or_version;
+    app.exit(request, help_or_version);
+    print_result(help_or_version.str());
     return ExitStatus::Success;
   } catch (const CLI::ParseError& error) {
     const std::vector<CLI::App*> commands = app.get_subcommands();
@@ -253,6 +259,7 @@ int report(ExitStatus status, std::string_view kind, std::string_view message) {
 
 int run_command_line(int argc, char** argv) {
   const InterruptHandler interrupts;
+  const OverwriteGuard overwrites;
   try {
     return static_cast<int>(parse_and_run(argc, argv));
   } catch (const Fault& fault) {

@@ -22,10 +22,8 @@ namespace {
 
 void save_program(const Executable& program, const std::string& path) {
   const std::vector<std::byte> file = serialize(program);
-  {
-    const Uninterrupted uninterrupted;
-    write_file(path, {file});
-  }
+  const Uninterrupted uninterrupted;
+  write_file(path, {file});
   print_result(fmt::format("Wrote {}: {}, for {} with {}\n{}", path,
                            counted(std::ssize(file), "byte"), printable(program.target.name),
                            size_summary(program.target), memory_summary(program)));
@@ -57,20 +55,17 @@ void compile_command(const Arguments& arguments) {
   NamedTensors inputs = read_inputs(arguments.inputs, declared_inputs(model));
   const Graph graph = import_for_inputs(model, arguments.compile, inputs);
   const Executable program = compile_showing_progress(graph, target, arguments.report);
+  const Uninterrupted uninterrupted;
+  // Files come before words, which a closed pipe cuts short.
+  if (arguments.report) write_text_file(*arguments.report, memory_report_html(program));
   save_program(program, arguments.destination);
-  if (arguments.report) save_report(*arguments.report, memory_report_html(program));
+  if (arguments.report) print_result(fmt::format("Report: {}\n", *arguments.report));
 }
 
 void asm_command(const Arguments& arguments) {
   check_output_files(arguments.source, {&arguments.destination, 1});
   const Target target = chosen_target(arguments.compile);
-  const auto read_include = [&](const std::string& path) {
-    std::string text = read_included_file(path);
-    check_output_files(path, {&arguments.destination, 1});
-    return text;
-  };
-  const Executable program =
-      assemble(read_text_file(arguments.source), target, arguments.source, read_include);
+  const Executable program = assemble(read_text_file(arguments.source), target, arguments.source);
   check_flags_agree(arguments, program.target);
   save_program(program, arguments.destination);
 }

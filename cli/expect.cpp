@@ -73,14 +73,12 @@ Differences measure(std::span<const double> actual, std::span<const double> expe
 
 NamedTensors read_expected(const std::string& folder, const std::vector<std::string>& outputs) {
   if (outputs.empty()) fail("--expect has nothing to compare: the program has no outputs");
-  const std::map<std::string, std::string> paths = find_tensor_files(folder, outputs, "output");
+  const TensorCollection collection(folder, outputs, "output");
   NamedTensors expected;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!paths.contains(outputs[i])) {
-      fail("--expect: '{}' holds neither {} nor output_{}.pb, for the output '{}'", folder,
-           npy_file_names(outputs)[i], i, outputs[i]);
-    }
-    expected[outputs[i]] = read_tensor(paths.at(outputs[i]));
+    const std::optional<TensorFile> file = collection.find(i);
+    if (!file) fail("--expect: {}", collection.explain_absence(i));
+    expected[outputs[i]] = file->read();
   }
   return expected;
 }

@@ -24,26 +24,28 @@ std::pair<std::string, std::string> split_assignment(const std::string& given,
   fail("there is no input '{}'; the inputs are {}", given.substr(0, first), quoted_list(names));
 }
 
-std::map<std::string, std::string> input_paths(const InputFlags& flags,
-                                               const std::vector<DeclaredInput>& declared) {
+std::map<std::string, TensorFile> input_files(const InputFlags& flags,
+                                              const std::vector<DeclaredInput>& declared) {
   std::vector<std::string> names;
   for (const DeclaredInput& input : declared) names.push_back(input.name);
-  std::map<std::string, std::string> paths;
+  std::map<std::string, TensorFile> files;
   for (const std::string& given : flags.files) {
     const auto [name, path] = split_assignment(given, names);
-    if (!paths.emplace(name, path).second) fail("--input gives '{}' twice", name);
+    if (files.contains(name)) fail("--input gives '{}' twice", name);
+    files[name] = find_tensor_file(path, name);
   }
-  if (!flags.folder) return paths;
-  std::map<std::string, std::string> found = find_tensor_files(*flags.folder, names, "input");
-  const auto is_missing = [&](const DeclaredInput& input) {
-    return !input.is_optional && !paths.contains(input.name);
-  };
-  if (found.empty() && std::ranges::any_of(declared, is_missing)) {
-    fail("'{}' holds none of the inputs: looked for {}, and for input_0.pb", *flags.folder,
-         quoted_list(npy_file_names(names)));
+  if (!flags.folder) return files;
+  const TensorCollection collection(*flags.folder, names, "input");
+  std::map<std::string, TensorFile> found;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (const std::optional<TensorFile> file = collection.find(i)) found[names[i]] = *file;
   }
-  paths.merge(found);
-  return paths;
+  for (size_t i = 0; found.empty() && i < names.size(); ++i) {
+    if (declared[i].is_optional || files.contains(names[i])) continue;
+    fail("--inputs gives none of the inputs: {}", collection.explain_absence(i));
+  }
+  files.merge(found);
+  return files;
 }
 
 /// NumPy makes 64-bit arrays unless told otherwise, and the device holds only 32 bits anyway.
@@ -75,14 +77,14 @@ class RandomBits {
 }  // namespace
 
 NamedTensors read_inputs(const InputFlags& flags, const std::vector<DeclaredInput>& declared) {
-  const std::map<std::string, std::string> paths = input_paths(flags, declared);
+  const std::map<std::string, TensorFile> files = input_files(flags, declared);
   NamedTensors inputs;
-  for (const auto& [name, dtype, is_optional] : declared) {
-    if (!paths.contains(name)) continue;
-    HostTensor tensor = read_tensor(paths.at(name));
+  for (const auto& [name, dtype, is_optional, elements] : declared) {
+    if (!files.contains(name)) continue;
+    HostTensor tensor = files.at(name).read(elements);
     if (!stands_in_for(tensor.type.dtype, dtype)) {
       fail("input '{}' must be of type {}, but '{}' holds {}", name, to_string(dtype),
-           paths.at(name), to_string(tensor.type));
+           files.at(name).place(), to_string(tensor.type));
     }
     inputs[name] = convert(std::move(tensor), dtype, fmt::format("input '{}'", name));
   }

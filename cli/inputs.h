@@ -12,7 +12,8 @@ namespace ipusim::cli {
 struct DeclaredInput {
   std::string name;
   DType dtype = DType::F32;
-  bool is_optional = false;  ///< it has an initializer, and comes after those that have none
+  bool is_optional = false;         ///< it has an initializer, and comes after those that have none
+  std::optional<int64_t> elements;  ///< how many, if its shape is fixed
 };
 
 /// Reads the inputs that the flags give, as their declared types.

@@ -10,6 +10,20 @@
 #include "traces/report.h"
 
 namespace ipusim::cli {
+namespace {
+
+DeclaredInput declare(const onnx::InputInfo& input, bool is_optional) {
+  DeclaredInput declared{input.name, input.dtype, is_optional};
+  if (!input.shape) return declared;
+  int64_t elements = 1;
+  for (const onnx::Dimension& axis : *input.shape) {
+    if (!axis.size || __builtin_mul_overflow(elements, *axis.size, &elements)) return declared;
+  }
+  declared.elements = elements;
+  return declared;
+}
+
+}  // namespace
 
 Target chosen_target(const CompileFlags& flags) {
   Target target = load_target(flags.target.value_or("mk2"));
@@ -26,9 +40,9 @@ onnx::Model parse_model(std::span<const std::byte> file, const std::string& path
 
 std::vector<DeclaredInput> declared_inputs(const onnx::Model& model) {
   std::vector<DeclaredInput> declared;
-  for (const onnx::InputInfo& input : model.inputs()) declared.push_back({input.name, input.dtype});
+  for (const onnx::InputInfo& input : model.inputs()) declared.push_back(declare(input, false));
   for (const onnx::InputInfo& input : model.optional_inputs()) {
-    declared.push_back({input.name, input.dtype, true});
+    declared.push_back(declare(input, true));
   }
   return declared;
 }

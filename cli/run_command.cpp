@@ -102,7 +102,9 @@ Job prepare_program(const Arguments& arguments, std::span<const std::byte> file)
   for (const uint32_t index : chosen_entry_point(*job.program, arguments.run).streams) {
     const Stream& stream = job.program->streams[index];
     if (stream.is_input) {
-      inputs.push_back({stream.mapping.name, stream.mapping.type.dtype});
+      inputs.push_back({.name = stream.mapping.name,
+                        .dtype = stream.mapping.type.dtype,
+                        .elements = element_count(stream.mapping.type.shape)});
     } else {
       outputs.push_back(stream.mapping.name);
     }
@@ -156,20 +158,22 @@ RunResult simulate(const Arguments& arguments, Job& job) {
   return Device(job.program, arguments.run.device).run(std::move(job.inputs), options);
 }
 
-void write_trace(const std::string& path, const Job& job, const RunRecord& record) {
-  write_text_file(path, trace_json(*job.program, record));
-  for (const std::string& warning : trace_warnings(record)) print_diagnostic("warning", warning);
-}
-
-void write_results(const RunFlags& flags, const Job& job, const RunResult& result) {
+/// Every file comes before any words, which a closed pipe cuts short.
+void write_results(const Arguments& arguments, const Job& job, const RunResult& result) {
   const Uninterrupted uninterrupted;
+  const RunFlags& flags = arguments.run;
   const Destinations& plan = job.destinations;
   for (size_t i = 0; i < plan.output_paths.size(); ++i) {
     write_npy(plan.output_paths[i], result.outputs.at(plan.outputs[i]));
   }
   if (flags.profile) write_text_file(*flags.profile, profile_json(*job.program, result.record));
-  if (flags.trace) write_trace(*flags.trace, job, result.record);
+  if (flags.trace) write_text_file(*flags.trace, trace_json(*job.program, result.record));
+  if (arguments.report) {
+    write_text_file(*arguments.report, report_html(profile_json(*job.program, result.record)));
+  }
   write_auto_report(plan.auto_report, *job.program, result.record);
+  if (!flags.trace) return;
+  for (const std::string& text : trace_warnings(result.record)) print_diagnostic("warning", text);
 }
 
 ExitStatus report_outputs(const Destinations& plan, const NamedTensors& outputs,
@@ -195,13 +199,11 @@ ExitStatus report_outputs(const Destinations& plan, const NamedTensors& outputs,
 ExitStatus run_command(const Arguments& arguments) {
   Job job = prepare(arguments);
   const RunResult result = simulate(arguments, job);
-  write_results(arguments.run, job, result);
+  write_results(arguments, job, result);
   print_result(run_summary(*job.program, result.record));
   if (arguments.run.profile) print_result(fmt::format("Profile: {}\n", *arguments.run.profile));
   if (arguments.run.trace) print_result(fmt::format("Trace: {}\n", *arguments.run.trace));
-  if (arguments.report) {
-    save_report(*arguments.report, report_html(profile_json(*job.program, result.record)));
-  }
+  if (arguments.report) print_result(fmt::format("Report: {}\n", *arguments.report));
   return report_outputs(job.destinations, result.outputs, arguments.run.tolerance);
 }
 

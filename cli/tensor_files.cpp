@@ -1,13 +1,17 @@
 #include "cli/tensor_files.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <set>
 
+#include "cli/terminal.h"
 #include "graph/onnx/import.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/npy.h"
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace ipusim::cli {
@@ -30,21 +34,68 @@ std::string safe_stem(const std::string& name) {
   return stem.empty() ? "_" : stem;
 }
 
-bool exists(const std::string& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
-fs::path identity_of(const std::string& path) {
-  std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+bool has_member(const NpzArchive& archive, const std::string& member) {
+  return std::ranges::count(archive.members(), member) > 0;
 }
 
 }  // namespace
 
-HostTensor read_tensor(const std::string& path) {
+HostTensor TensorFile::read(std::optional<int64_t> elements) const {
+  if (archive) return archive->read(path, elements);
   if (extension_of(path) == ".pb") return onnx::parse_tensor(read_text_file(path), path);
   return read_npy(path);
+}
+
+TensorFile find_tensor_file(const std::string& path, const std::string& name) {
+  if (extension_of(path) != ".npz") return {path};
+  const auto archive = std::make_shared<const NpzArchive>(read_file(path), path);
+  if (has_member(*archive, name + ".npy")) return {name + ".npy", archive};
+  if (archive->members().size() == 1) return {archive->members()[0], archive};
+  fail("'{}' has no array '{}'; it holds {}", path, printable(name),
+       quoted_list(archive->members()));
+}
+
+TensorCollection::TensorCollection(std::string path, std::vector<std::string> names,
+                                   std::string_view role)
+    : path_(std::move(path)),
+      names_(std::move(names)),
+      file_names_(npy_file_names(names_)),
+      role_(role) {
+  std::error_code ignored;
+  if (!fs::is_directory(path_, ignored)) {
+    std::vector<std::byte> file;
+    if (fs::exists(path_, ignored)) file = read_file(path_);
+    if (!is_zip_file(file)) fail("'{}' is not a folder or a .npz file", path_);
+    archive_ = std::make_shared<const NpzArchive>(std::move(file), path_);
+  }
+  if (const std::optional<TensorFile> extra = file_called(numbered(names_.size()))) {
+    fail("'{}' is one too many: the program has {} ({})", extra->place(),
+         counted(std::ssize(names_), role), quoted_list(names_));
+  }
+}
+
+std::optional<TensorFile> TensorCollection::find(size_t index) const {
+  // An archive takes any name as it stands.
+  if (auto file = archive_ ? file_called(names_[index] + ".npy") : std::nullopt) return file;
+  if (auto file = file_called(file_names_[index])) return file;
+  return file_called(numbered(index));
+}
+
+std::string TensorCollection::explain_absence(size_t index) const {
+  return fmt::format("'{}' holds neither {} nor {}, for the {} '{}'{}", path_, file_names_[index],
+                     numbered(index), role_, printable(names_[index]),
+                     archive_ ? "; it holds " + quoted_list(archive_->members()) : "");
+}
+
+std::string TensorCollection::numbered(size_t index) const {
+  return archive_ ? fmt::format("arr_{}.npy", index) : fmt::format("{}_{}.pb", role_, index);
+}
+
+std::optional<TensorFile> TensorCollection::file_called(const std::string& name) const {
+  std::error_code ignored;
+  const TensorFile file{archive_ ? name : path_in(path_, name), archive_};
+  if (archive_ ? has_member(*archive_, name) : fs::exists(file.path, ignored)) return file;
+  return std::nullopt;
 }
 
 std::vector<std::string> npy_file_names(std::span<const std::string> names) {
@@ -62,26 +113,6 @@ std::vector<std::string> npy_file_names(std::span<const std::string> names) {
   return files;
 }
 
-std::map<std::string, std::string> find_tensor_files(const std::string& folder,
-                                                     std::span<const std::string> names,
-                                                     std::string_view role) {
-  std::error_code ignored;
-  if (!fs::is_directory(folder, ignored)) fail("'{}' is not a folder", folder);
-  const auto numbered = [&](size_t i) { return path_in(folder, fmt::format("{}_{}.pb", role, i)); };
-  if (exists(numbered(names.size()))) {
-    fail("'{}' is one too many: the program has {} ({})", numbered(names.size()),
-         counted(std::ssize(names), role), quoted_list(names));
-  }
-  const std::vector<std::string> files = npy_file_names(names);
-  std::map<std::string, std::string> paths;
-  for (size_t i = 0; i < names.size(); ++i) {
-    for (const std::string& path : {path_in(folder, files[i]), numbered(i)}) {
-      if (exists(path)) paths.try_emplace(names[i], path);
-    }
-  }
-  return paths;
-}
-
 std::string path_in(const std::string& folder, const std::string& file_name) {
   return fs::path(folder) / file_name;
 }
@@ -91,15 +122,15 @@ std::string extension_of(const std::string& path) {
 }
 
 void check_output_files(const std::string& source, std::span<const std::string> outputs) {
+  OverwriteGuard::note_input(source);
   std::set<fs::path> written;
   for (const std::string& output : outputs) {
     check_writable_file(output);
-    std::error_code ignored;
-    if (fs::is_other(output, ignored)) continue;  // such as /dev/null
-    const fs::path file = identity_of(output);
-    if (file == identity_of(source))
-      fail("writing '{}' would overwrite the file being read", output);
-    if (!written.insert(file).second) fail("two results would both be written to '{}'", output);
+    if (descriptor_named(output) == STDOUT_FILENO) print_results_to_stderr();
+    if (is_stream(output)) continue;
+    if (!written.insert(destination_of(output)).second) {
+      fail("two results would both be written to '{}'", output);
+    }
   }
 }
 

@@ -21,7 +21,8 @@ constexpr std::chrono::milliseconds kRefreshTime{100};
 constexpr std::string_view kWipeLine = "\r\033[K";
 
 std::atomic<bool> progress_is_shown = false;
-std::atomic<bool> holding_interrupts = false;
+std::atomic<bool> results_go_to_stderr = false;
+std::atomic<int> interrupt_holders = 0;
 std::atomic<int> held_signal = 0;
 
 /// Safe in a signal handler. There is nowhere to report a failure.
@@ -35,7 +36,7 @@ void wipe_progress() {
 
 /// Dying of the signal, and not just exiting, lets a shell's loop stop too.
 void on_interrupt(int signal) {
-  if (holding_interrupts && held_signal.exchange(signal) == 0) return;
+  if (interrupt_holders > 0 && held_signal.exchange(signal) == 0) return;
   wipe_progress();
   write_to_stderr("interrupted\n");
   std::signal(signal, SIG_DFL);
@@ -50,10 +51,13 @@ bool stderr_is_terminal() {
 }  // namespace
 
 void print_result(std::string_view text) {
+  if (results_go_to_stderr) return write_to_stderr(text);
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     fail("cannot write to standard output: {}", std::generic_category().message(errno));
   }
 }
+
+void print_results_to_stderr() { results_go_to_stderr = true; }
 
 void print_diagnostic(std::string_view kind, std::string_view message) {
   write_to_stderr(fmt::format("{}: {}\n", kind, message));
@@ -73,7 +77,7 @@ void ProgressLine::show(std::string_view text) {
   write_to_stderr(fmt::format("{}{:.78}\r", kWipeLine, printable(text)));
 }
 
-InterruptHandler::InterruptHandler() {
+InterruptHandler::InterruptHandler() : previous_at_size_limit_(std::signal(SIGXFSZ, SIG_IGN)) {
   struct sigaction action{};
   action.sa_handler = on_interrupt;
   for (size_t i = 0; i < kSignals.size(); ++i) {
@@ -84,13 +88,14 @@ InterruptHandler::InterruptHandler() {
 }
 
 InterruptHandler::~InterruptHandler() {
+  std::signal(SIGXFSZ, previous_at_size_limit_);
   for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &previous_[i], nullptr);
 }
 
-Uninterrupted::Uninterrupted() { holding_interrupts = true; }
+Uninterrupted::Uninterrupted() { ++interrupt_holders; }
 
 Uninterrupted::~Uninterrupted() {
-  holding_interrupts = false;
+  if (--interrupt_holders > 0) return;
   if (const int signal = held_signal.exchange(0)) on_interrupt(signal);
 }
 

@@ -12,6 +12,9 @@ namespace ipusim::cli {
 /// Throws Error if stdout cannot take it.
 void print_result(std::string_view text);
 
+/// For the rest of the command, since one of its files goes to stdout.
+void print_results_to_stderr();
+
 /// "kind: message"
 void print_diagnostic(std::string_view kind, std::string_view message);
 
@@ -31,6 +34,7 @@ class ProgressLine {
 };
 
 /// While it lives, Ctrl-C and its kin wipe the progress line, and end the process at once.
+/// A limit on the size of files gives an error, as a full disk does.
 class InterruptHandler {
  public:
   InterruptHandler();
@@ -41,9 +45,10 @@ class InterruptHandler {
  private:
   static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP};
   std::array<struct sigaction, kSignals.size()> previous_{};
+  sighandler_t previous_at_size_limit_;
 };
 
-/// Holds back the first interrupt until it is destroyed, so that files are finished.
+/// Holds back the first interrupt until it is destroyed, so that files are finished. They nest.
 class Uninterrupted {
  public:
   Uninterrupted();

@@ -31,6 +31,9 @@ find_package(PkgConfig QUIET)
 ipusim_need(PKG_CONFIG_FOUND pkg-config)
 include(${CMAKE_CURRENT_LIST_DIR}/SystemC.cmake)
 ipusim_need(SystemC_FOUND libsystemc-dev)
+# Only the command line links it, so find_package(ipusim) does not need it.
+pkg_check_modules(Zip QUIET IMPORTED_TARGET libzip)
+ipusim_need(Zip_FOUND libzip-dev)
 
 if(SKBUILD)
   find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)

@@ -6,11 +6,13 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "isa/target.h"
 #include "isa/target_fields.h"
 #include "support/error.h"
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace ipusim {
@@ -40,12 +42,12 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 [[noreturn]] void refuse_key(const std::string& key) {
   std::vector<std::string_view> known(std::begin(kHeaderKeys), std::end(kHeaderKeys));
   for (const TargetField& field : target_fields()) known.push_back(field.name);
-  const auto distance = [&](std::string_view name) { return edit_distance(key, name); };
+  const auto distance = [&](std::string_view name) { return edit_distance(to_lower(key), name); };
   const std::string_view nearest = std::ranges::min(known, {}, distance);
   if (2 * distance(nearest) <= nearest.size()) {
-    fail("unknown field '{}'; did you mean '{}'?", key, nearest);
+    fail("unknown field '{}'; did you mean '{}'?", printable(key), nearest);
   }
-  fail("unknown field '{}'; the fields are {}", key, fmt::join(known, ", "));
+  fail("unknown field '{}'; the fields are {}", printable(key), fmt::join(known, ", "));
 }
 
 std::string text_of(const Json& file, const char* key, std::string_view fallback) {
@@ -62,12 +64,19 @@ double number_of(const Json& file, const std::string& key) {
 }
 
 Json parse_object(std::string_view text) {
-  const auto refuse_nesting = [](int depth, Json::parse_event_t, Json&) {
+  // The parser would stop at a zero byte, and take what came before for the whole file.
+  if (text.find('\0') != std::string_view::npos) fail("it is not text; save it as UTF-8");
+  std::set<std::string> keys;
+  const auto check_part = [&](int depth, Json::parse_event_t event, Json& part) {
+    if (depth == 1 && event == Json::parse_event_t::key &&
+        !keys.insert(part.get<std::string>()).second) {
+      fail("the field '{}' is given twice", printable(part.get<std::string>()));
+    }
     if (depth > 2) fail("values are nested too deeply; a target holds only numbers and strings");
     return true;
   };
   try {
-    Json file = Json::parse(text, refuse_nesting, /*allow_exceptions=*/true,
+    Json file = Json::parse(text, check_part, /*allow_exceptions=*/true,
                             /*ignore_comments=*/true);
     if (!file.is_object()) fail(R"(expected an object such as {{"base": "mk2", "tiles": 368}})");
     return file;
@@ -86,7 +95,8 @@ Target base_of(const Json& file) {
   const std::string base = text_of(file, "base", kDefaultBase);
   const Target* preset = find_target_preset(base);
   if (!preset)
-    fail("unknown base '{}'; the presets are {}", base, fmt::join(target_presets(), ", "));
+    fail("unknown base '{}'; the presets are {}", printable(base),
+         fmt::join(target_presets(), ", "));
   return *preset;
 }
 
@@ -132,6 +142,7 @@ Target load_target(const std::string& name_or_path) {
     fail("target '{}' is neither a preset ({}) nor a JSON file that can be read", name_or_path,
          fmt::join(target_presets(), ", "));
   }
+  OverwriteGuard::note_input(name_or_path);
   std::string text(kLargestFile + 1, '\0');
   file.read(text.data(), std::ssize(text));
   text.resize(static_cast<size_t>(file.gcount()));

@@ -4,9 +4,10 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 build_packages=(g++ cmake ninja-build ccache pkg-config libsystemc-dev libboost-dev libfmt-dev
-  libspdlog-dev nlohmann-json3-dev libcli11-dev libprotozero-dev libxbyak-dev catch2 libmpfr-dev)
+  libspdlog-dev nlohmann-json3-dev libcli11-dev libprotozero-dev libxbyak-dev libzip-dev catch2
+  libmpfr-dev)
 python_packages=(python3-venv python3-dev)
-test_packages=(chromium fonts-dejavu-core)
+test_packages=(chromium fonts-dejavu-core locales)
 lint_packages=(clang-format-22 clang-tidy-22)
 
 say() { echo "ipusim: $*" >&2; }

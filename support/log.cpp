@@ -13,6 +13,7 @@
 #include <string>
 
 #include "support/error.h"
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace ipusim {
@@ -50,15 +51,20 @@ Levels levels_in_environment() {
   return levels;
 }
 
+[[noreturn]] void fail_to_log(const std::exception& error) {
+  fail("POPLIBS_LOG_DEST cannot be written: {}", error.what());
+}
+
 spdlog::sink_ptr open_sink(const std::string& destination) {
   if (destination == "stdout") return std::make_shared<spdlog::sinks::stdout_sink_mt>();
   if (destination.empty() || destination == "stderr") {
     return std::make_shared<spdlog::sinks::stderr_sink_mt>();
   }
+  OverwriteGuard::note_output(destination);
   try {
     return std::make_shared<spdlog::sinks::basic_file_sink_mt>(destination, /*truncate=*/false);
   } catch (const spdlog::spdlog_ex& error) {
-    fail("POPLIBS_LOG_DEST cannot be written: {}", error.what());
+    fail_to_log(error);
   }
 }
 
@@ -85,10 +91,14 @@ class Logs {
 
   void write(LogModule module, LogLevel level, std::string_view message) {
     const std::lock_guard lock(mutex_);
-    sink_->log({kModuleNames[static_cast<size_t>(module)],
-                kSpdlogLevels[static_cast<size_t>(level)],
-                {message.data(), message.size()}});
-    sink_->flush();
+    try {
+      sink_->log({kModuleNames[static_cast<size_t>(module)],
+                  kSpdlogLevels[static_cast<size_t>(level)],
+                  {message.data(), message.size()}});
+      sink_->flush();
+    } catch (const spdlog::spdlog_ex& error) {
+      fail_to_log(error);
+    }
   }
 
  private:

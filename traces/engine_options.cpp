@@ -17,6 +17,8 @@ namespace ipusim {
 namespace {
 
 constexpr const char* kVariable = "POPLAR_ENGINE_OPTIONS";
+constexpr const char* kProfileFile = "/profile.json";
+constexpr const char* kTraceFile = "/trace.json";
 constexpr const char* kReportFile = "/report.html";
 
 /// The starts of names that only steer Poplar's own profiler and debugger.
@@ -32,16 +34,30 @@ constexpr std::array<std::string_view, 11> kIgnored{"autoReport.executionProfile
                                                     "debug.retainDebugInformation",
                                                     "profiler."};
 
+nlohmann::json parse_object(const std::string& text) {
+  std::string reason;
+  try {
+    auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/true,
+                                      /*ignore_comments=*/true);
+    if (json.is_object()) return json;
+  } catch (const nlohmann::json::exception& error) {
+    const std::string_view what = error.what();
+    reason = '\n' + printable(what.substr(what.find(' ') + 1));
+  }
+  fail(R"({} must be a JSON object, such as {{"autoReport.all": "true"}}, but it is {}{})",
+       kVariable, printable(text), reason);
+}
+
 EngineOptions options_in_environment() {
   const char* text = std::getenv(kVariable);
   if (text == nullptr || *text == '\0') return {};
-  const auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!json.is_object()) {
-    fail(R"({} must be a JSON object, such as {{"autoReport.all": "true"}}, but it is {})",
-         kVariable, printable(text));
-  }
+  const nlohmann::json json = parse_object(text);
   EngineOptions options;
   for (const auto& [name, value] : json.items()) {
+    if (value.is_null() || value.is_structured()) {
+      fail("{}: '{}' must be a string, a number, true or false, not a JSON {}", kVariable,
+           printable(name), value.type_name());
+    }
     options[name] = value.is_string() ? value.get<std::string>() : value.dump();
   }
   return options;
@@ -83,7 +99,12 @@ AutoReport read_engine_options(const EngineOptions& given) {
   for (const auto& [name, value] : options) ignore_or_refuse(name);
 
   try {
-    if (report.profile) check_writable_folder(report.directory);
+    if (report.profile) {
+      check_writable_folder(report.directory);
+      check_writable_file(report.directory + kProfileFile);
+      check_writable_file(report.directory + kReportFile);
+    }
+    if (report.trace) check_writable_file(report.directory + kTraceFile);
   } catch (const Error& error) {
     fail("autoReport.directory: {}", error.what());
   }
@@ -94,11 +115,11 @@ void write_auto_report(const AutoReport& report, const Executable& executable,
                        const RunRecord& record) {
   if (report.profile) {
     const std::string profile = profile_json(executable, record);
-    write_text_file(report.directory + "/profile.json", profile);
+    write_text_file(report.directory + kProfileFile, profile);
     write_text_file(report.directory + kReportFile, report_html(profile));
   }
   if (report.trace) {
-    write_text_file(report.directory + "/trace.json", trace_json(executable, record));
+    write_text_file(report.directory + kTraceFile, trace_json(executable, record));
   }
 }
 

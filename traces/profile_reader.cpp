@@ -144,6 +144,7 @@ std::string read_profile(const std::string& path) {
   std::string text = read_text_file(path);
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = normalize_text(text);
   const Json profile = parse(text, path);
   check_kind(profile, path);
   try {

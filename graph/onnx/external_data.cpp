@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "support/error.h"
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace ipusim::onnx {
@@ -79,6 +80,7 @@ HostTensor ExternalData::read(const Entries& entries, const TensorType& type) {
   }
 
   HostTensor tensor = HostTensor::zeros(type);
+  OverwriteGuard::note_input(path);
   std::ifstream file(path, std::ios::binary);
   if (!file.seekg(offset).read(reinterpret_cast<char*>(tensor.bytes.data()), bytes)) {
     fail("cannot read its external data file '{}'", name);

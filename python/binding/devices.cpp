@@ -46,8 +46,8 @@ TraceRequest read_trace_request(nb::handle tiles, nb::handle instructions, const
 class OpenDevice {
  public:
   OpenDevice(const SharedExecutable& program, nb::handle engine, nb::handle threads,
-             EngineOptions engine_options)
-      : executable_(program.executable), engine_options_(std::move(engine_options)) {
+             nb::handle engine_options)
+      : executable_(program.executable), engine_options_(read_options_with_paths(engine_options)) {
     const DeviceOptions options{
         read_choice<EngineKind>(engine, "engine",
                                 {{"fast", EngineKind::Fast}, {"reference", EngineKind::Reference}}),
@@ -134,8 +134,8 @@ void bind_devices(nb::module_& module) {
            [](const Record& self) { return to_str(run_summary(*self.executable, self.run)); });
   const auto any = nb::arg().none();
   nb::class_<OpenDevice>(module, "Device")
-      .def(nb::init<const SharedExecutable&, nb::handle, nb::handle, EngineOptions>(), nb::arg(),
-           any, any, nb::arg())
+      .def(nb::init<const SharedExecutable&, nb::handle, nb::handle, nb::handle>(), nb::arg(), any,
+           any, nb::arg())
       .def("run", &OpenDevice::run, nb::arg(), any, any, any, any, any)
       .def("read_variable", &OpenDevice::read_variable, any)
       .def("write_variable", &OpenDevice::write_variable, any, nb::arg());

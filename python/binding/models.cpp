@@ -74,8 +74,8 @@ nb::dict infer_types(const onnx::Model& model, nb::handle given) {
 }
 
 SharedExecutable compile_model(const onnx::Model& model, const Target& target, nb::handle given,
-                               nb::handle stochastic_rounding,
-                               const EngineOptions& engine_options) {
+                               nb::handle stochastic_rounding, nb::handle given_engine_options) {
+  const EngineOptions engine_options = read_options_with_paths(given_engine_options);
   const CompileOptions settings{.stochastic_rounding = read<bool>(
                                     stochastic_rounding, "stochastic_rounding", "True or False")};
   const onnx::ImportOptions options = read_import_options(given, model);

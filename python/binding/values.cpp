@@ -19,6 +19,16 @@ std::string read_path(const nb::bytes& path) {
   return text;
 }
 
+std::map<std::string, std::string> read_options_with_paths(nb::handle options) {
+  const nb::object encode = nb::module_::import_("os").attr("fsencode");
+  std::map<std::string, std::string> texts;
+  for (const auto [name, value] : nb::cast<nb::dict>(options)) {
+    texts[read<std::string>(name, "an option's name", "valid Unicode")] =
+        read_path(nb::cast<nb::bytes>(encode(value)));
+  }
+  return texts;
+}
+
 nb::str to_str(std::string_view text) {
   PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
   if (decoded == nullptr) throw nb::python_error();

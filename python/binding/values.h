@@ -43,6 +43,9 @@ T read_choice(nb::handle value, std::string_view what, const std::map<std::strin
 /// From `os.fsencode`.
 std::string read_path(const nb::bytes& path);
 
+/// A dict of strings. The values may be paths, so they are encoded as `os.fsencode` does.
+std::map<std::string, std::string> read_options_with_paths(nb::handle options);
+
 /// Names in models and paths in messages need not be UTF-8.
 nb::str to_str(std::string_view text);
 

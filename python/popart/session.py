@@ -17,7 +17,7 @@ from popart.errors import popart_exception, popart_runtime_error, require, trans
 from popart.optimizers import Optimizer
 from popart.options import SessionOptions, check_options
 from popart.patterns import Patterns
-from popart.protos import ModelSource, load_model, save_model
+from popart.protos import ModelSource, load_model, mark_as_checkpoint, save_model
 from popart.stepio import PyStepIO, PyWeightsIO, Reader, check_destination, device_dtype, fill
 from popart.tensor_info import Array, InputShapeInfo, TensorInfo
 from popart.training import (
@@ -198,7 +198,9 @@ class Session:
         """Saves the model with the device's weights and optimizer state."""
         if self._device:
             self.weightsToHost()
-        save_model(self._weights.as_model(), filename)
+        model = self._weights.as_model()
+        mark_as_checkpoint(model)
+        save_model(model, filename)
 
     def setRandomSeed(self, seedValue: int) -> None:
         device = self._prepared("setRandomSeed")

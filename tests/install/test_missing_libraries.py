@@ -25,7 +25,7 @@ def test_only_what_is_missing_is_named(tmp_path):
     missing = packages_asked_for(
         tmp_path, "-DIPUSIM_BUILD_TESTS=OFF", PKG_CONFIG_LIBDIR=str(tmp_path), PKG_CONFIG_PATH=""
     )
-    assert missing == {"libsystemc-dev"}
+    assert missing == {"libsystemc-dev", "libzip-dev"}
 
 
 def test_every_library_that_the_scripts_install_is_named(tmp_path):

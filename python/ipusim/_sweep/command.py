@@ -22,6 +22,7 @@ from ipusim._tensors import from_raw
 T = TypeVar("T")
 
 _BAD_INPUT = 2
+_STDOUT = 1
 _WORDS: dict[str, Value] = {"true": True, "false": False, "none": None}
 
 
@@ -33,9 +34,7 @@ def main(words: list[str]) -> int:
         return _BAD_INPUT
     except KeyboardInterrupt:
         print("interrupted; the same command resumes the sweep", file=sys.stderr)
-        # Dying of the signal lets a shell's loop stop too.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.raise_signal(signal.SIGINT)
+        _die_of(signal.SIGINT)
     return 0
 
 
@@ -74,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
         add(flag, metavar="N", type=int)
     for flag, shape in (("--dim", "NAME=N"), ("--option", "KEY=VALUE"), ("--input", "NAME=FILE")):
         add(flag, metavar=shape, action="append", default=[])
-    add("--inputs", metavar="DIR")
+    add("--inputs", metavar="DIR|FILE.npz")
     add("--random-inputs", action="store_true", help="inputs that are not given always are")
     add("--seed", metavar="N", type=int, default=0)
     return parser
@@ -139,5 +138,22 @@ def _run(flags: argparse.Namespace) -> None:
     folder = Path(flags.output_dir)
     if not result.pareto_front:
         raise Error(f"no point ran; {folder / CSV_NAME} has the reasons")
-    print(result)
-    print(f"Table: {folder / CSV_NAME}\nPlot: {folder / PLOT_NAMES[0]}")
+    _print_result(f"{result}\nTable: {folder / CSV_NAME}\nPlot: {folder / PLOT_NAMES[0]}\n")
+
+
+def _print_result(text: str) -> None:
+    """Paths keep their bytes. Nothing waits in a buffer, to fail once more as Python exits."""
+    rest = os.fsencode(text)
+    try:
+        while rest:
+            rest = rest[os.write(_STDOUT, rest) :]
+    except BrokenPipeError:
+        _die_of(signal.SIGPIPE)
+    except OSError as error:
+        raise Error(f"cannot write to standard output: {error.strerror}") from error
+
+
+def _die_of(number: signal.Signals) -> None:
+    """Dying of the signal, and not just exiting, lets a shell's loop stop too."""
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)

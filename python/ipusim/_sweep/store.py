@@ -13,6 +13,7 @@ from ipusim._sweep.table import FIGURES
 
 # A crash or a failure may be the computer's doing, so the next sweep tries again.
 _FINAL = (OK, DOES_NOT_FIT)
+_HEADER = {"format": "ipusim-sweep-point", "version": 1}
 
 
 class Store:
@@ -38,11 +39,13 @@ class Store:
         return digest.hexdigest()[:32]
 
     def load(self, key: str) -> Outcome | None:
-        """A damaged file counts as missing."""
+        """A file that is damaged, or of another version, counts as missing."""
         if self._folder is None:
             return None
         try:
             kept = json.loads((self._folder / f"{key}.json").read_bytes())
+            if any(kept[field] != value for field, value in _HEADER.items()):
+                return None
             figures = {name: kept[name] + 0 for name in FIGURES if kept["status"] == OK}
             outcome = {"status": kept["status"], "reason": kept["reason"] + "", **figures}
         except (OSError, ValueError, KeyError, TypeError):
@@ -52,7 +55,7 @@ class Store:
     def save(self, key: str, outcome: Outcome) -> None:
         if self._folder is not None and outcome["status"] in _FINAL:
             path = os.fsencode(self._folder / f"{key}.json")
-            _core.write_file(path, json.dumps(outcome).encode())
+            _core.write_file(path, json.dumps(_HEADER | outcome).encode())
 
 
 def _as_text(value: object) -> str:
