@@ -44,6 +44,13 @@ def test_npy_as_numpy_may_save_it(echo, rng, version, dtype, order):
     assert_same_bits(through(echo("f32[2,3,4]"), "--input", "x=données 1=2.npy"), x)
 
 
+@pytest.mark.parametrize("dtype", ["<i8", ">i8", ">i4"])
+def test_64_bit_integers_stand_in(echo, rng, dtype):
+    x = any_values(rng, (2, 3), "i4")
+    np.save("x.npy", x.astype(dtype, order="F"))
+    assert_same_bits(through(echo("i32[2,3]"), "--input", "x=x.npy"), x)
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

@@ -42,6 +42,14 @@ def test_types_and_odd_shapes(dtype, shape):
     assert y.flags.writeable
 
 
+@pytest.mark.parametrize("dtype", ["<i8", ">i8", ">i4"])
+def test_64_bit_integers_stand_in_if_they_fit(dtype):
+    x = np.array([[-(2**31), 2**31 - 1, 3], [4, 5, 6]], "i4")
+    assert_same_bits(transposed(x, x.astype(dtype, order="F")), x.T)
+    with pytest.raises(ipusim.Error, match="2147483648"):
+        transposed(x, x.astype("i8") + 1)
+
+
 def test_results_share_no_memory():
     device = ipusim.Device(ipusim.compile(op("Relu", X).model, tiles=4))
     first = device.run({"x0": X}).outputs["y0"]
