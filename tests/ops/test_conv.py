@@ -110,6 +110,14 @@ def test_nan_reaches_only_the_windows_that_hold_it(rng, tiles):
     check_exact_conv([x, ones(4, 3, 3, 3)], {"group": 2, "pads": [1] * 4}, tiles=tiles)
 
 
+@pytest.mark.parametrize(("channels", "taps", "tiles"), [(1, 8, 1), (1, 16, 1), (5, 8, 5)])
+def test_expanding_a_computed_kernel_whose_rows_are_whole_blocks(rng, channels, taps, tiles):
+    x = small_integers(rng, (8, channels, 18), np.float32)
+    w = small_integers(rng, (4, channels, taps), np.float32)
+    nodes = [node("Neg", "x", "a"), node("Neg", "w", "b"), node("Conv", "a b", "y")]
+    check(graph(nodes, "y", x=x, w=w), tiles=tiles)
+
+
 def test_over_nothing():
     check(op("Conv", ones(0, 2, 5), ones(3, 2, 2)), ones(0, 3, 4))
     bias = np.float32([7, 8])

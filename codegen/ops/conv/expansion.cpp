@@ -8,12 +8,14 @@ namespace ipusim {
 namespace {
 
 /// Moves the dimension that is innermost at the source to the inside, in the source's blocks.
+/// A field axis stays whole: windows slide along it, so it needs one stride throughout.
 void nest_like(const Lie& lie, Piece& piece) {
   const auto inner = std::ranges::find(piece.axes, lie.inner_dim(), &Axis::dim);
   if (lie.axes.empty() || inner == piece.axes.end()) return;
   Axis moved = *inner;
   const int64_t block = lie.axes.back().count;
-  if (block % 8 == 0 && moved.count % block == 0 && piece.origin[moved.dim] % block == 0) {
+  if (moved.dim <= kChannelDim && block % 8 == 0 && moved.count % block == 0 &&
+      piece.origin[moved.dim] % block == 0) {
     *inner = {moved.dim, moved.count / block, moved.step * block};
     moved.count = block;
   } else {
