@@ -15,7 +15,7 @@ Shape conv_output_shape(const Shape& x, const Shape& w, const prim::ConvParams& 
 
 /// The type of the partial sums, which is never narrower than the result's.
 inline DType conv_partials_type(const prim::ConvParams& params, DType result) {
-  return result == DType::F32 ? DType::F32 : params.options.partials_type;
+  return result == DType::F16 ? params.options.partials_type : DType::F32;
 }
 
 /// The multiply-adds that the convolution defines, those on padding included.

@@ -52,8 +52,9 @@ def test_half_partials_are_faster(default):
     assert half.op()["cycles"] < default.op()["cycles"]
 
 
-def test_partials_are_never_narrower_than_the_result():
-    conv = [np.full((1, 3, 2), 1001, np.float32), np.full((1, 3, 1), 3, np.float32)]
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_partials_are_never_narrower_than_the_result(dtype):
+    conv = [np.full((1, 3, 2), 1001, dtype), np.full((2, 3, 1), 3, dtype), dtype([4097, -5])]
     run_conv(conv, 4, options={"partialsType": "half"})
 
 
