@@ -9,6 +9,12 @@
 namespace ipusim {
 namespace {
 
+/// States come before all the model's nodes and pins after, and not where their origins work.
+bool takes_a_place(const Graph& graph, const Node& node) {
+  return node.origin != Origin::kNone && graph.origins[node.origin].in_model &&
+         !is_floating(node) && !node.is<prim::State, prim::Pin>();
+}
+
 /// What each of the model's nodes adds to a chip: the weights that it is first to read, and its
 /// results, which training keeps for the backward pass.
 std::vector<double> bytes_by_origin(const Graph& graph) {
@@ -21,9 +27,7 @@ std::vector<double> bytes_by_origin(const Graph& graph) {
   std::vector<double> result(graph.origins.size());
   std::vector<bool> counted(graph.values.size());
   for (const Node& node : graph.nodes) {
-    if (node.origin == Origin::kNone || !graph.origins[node.origin].in_model || is_floating(node)) {
-      continue;
-    }
+    if (!takes_a_place(graph, node)) continue;
     for (ValueId input : node.inputs) {
       while (is_floating(graph.producer(input)) && !graph.producer(input).inputs.empty()) {
         input = graph.producer(input).inputs[0];
@@ -38,10 +42,15 @@ std::vector<double> bytes_by_origin(const Graph& graph) {
   return result;
 }
 
-/// Loops with a trip count are the only scopes that can span chips.
-bool must_stay_together(const Node& node) {
+bool is_pipelined(const Node& node) {
   const auto* loop = std::get_if<prim::LoopBegin>(&node.primitive);
-  return loop != nullptr ? !loop->trips : node.is<prim::IfBegin>();
+  return loop != nullptr && loop->pipelined;
+}
+
+/// Loops with a trip count are the only scopes that can span chips, and not from within a stage.
+bool must_stay_together(const Node& node, bool in_pipeline) {
+  const auto* loop = std::get_if<prim::LoopBegin>(&node.primitive);
+  return loop != nullptr ? in_pipeline || !loop->trips : node.is<prim::IfBegin>();
 }
 
 }  // namespace
@@ -52,18 +61,22 @@ void place_evenly(Graph& graph, int chips) {
   for (const double each : bytes) total += each;
   double placed = 0;
   int chip = 0;
+  size_t pipeline_end = 0;
   for (size_t begin = 0; begin < graph.nodes.size();) {
-    const Unit unit =
-        must_stay_together(graph.nodes[begin]) ? unit_at(graph, begin) : Unit{begin, begin + 1};
+    const bool is_whole_scope = must_stay_together(graph.nodes[begin], begin < pipeline_end);
+    const Unit unit = is_whole_scope ? unit_at(graph, begin) : Unit{begin, begin + 1};
+    if (is_pipelined(graph.nodes[begin])) pipeline_end = unit_at(graph, begin).end;
     std::vector<Origin*> origins;
     double size = 0;
     for (; begin < unit.end; ++begin) {
+      if (!takes_a_place(graph, graph.nodes[begin])) continue;
       const int32_t index = graph.nodes[begin].origin;
-      if (index == Origin::kNone || is_floating(graph.nodes[begin])) continue;
       Origin& origin = graph.origins[index];
-      if (!origin.in_model || origin.placement.ipu) continue;
+      const bool is_new = !origin.placement.ipu;
+      // A scope takes along what its own node worked out before it, such as the first condition.
+      if (is_new || is_whole_scope) origins.push_back(&origin);
+      if (!is_new) continue;
       origin.placement.ipu = chip;
-      origins.push_back(&origin);
       size += bytes[index];
     }
     if (placed > 0 && chip + 1 < chips && placed + size / 2 > total * (chip + 1) / chips) ++chip;
@@ -88,10 +101,6 @@ std::vector<Graph> shard(Graph graph, int ipus) {
          counted(chips, "IPU"));
   }
   if (!is_placed && chips > 1) place_evenly(graph, chips);
-  const auto is_pipelined = [](const Node& node) {
-    const auto* loop = std::get_if<prim::LoopBegin>(&node.primitive);
-    return loop != nullptr && loop->pipelined;
-  };
   if (std::ranges::any_of(graph.nodes, is_pipelined)) graph = pipeline(graph);
   if (ipus > 1) return partition(graph, chips);
   std::vector<Graph> alone;

@@ -165,6 +165,44 @@ def test_a_loop_spans_chips():
     assert result.profile["link_bytes"] >= 5 * x.nbytes
 
 
+@pytest.mark.parametrize("is_counted", [False, True])
+def test_the_automatic_split_keeps_a_loop_of_a_pipeline_whole(is_counted):
+    nodes = [node("Add", "v x", "a"), node("Mul", "a a", "b"), node("Neg", "b", "c")]
+    body = subgraph([*nodes, node("Identity", "go", "again")], "i go v", "again c")
+    x, n = np.float32([1, -1, 0.5] * 20), np.int64(2)
+    nodes = [node("Abs", "x", "first"), node("Loop", ["n", "", "first"], "y", body=body)]
+    case = graph(nodes, "y", x=x, n=Const(n) if is_counted else n)
+    program = ipusim.compile(case.model, tiles=2, ipus=2, step=Step(2, pipelining=True))
+    inputs = {name: np.stack([each] * 2) for name, each in case.inputs.items()}
+    assert ipusim.Device(program).run(inputs).outputs["y"].tolist() == [[-9, -1, -0.25] * 20] * 2
+
+
+def test_a_view_that_is_returned_stays_in_its_stage_of_an_automatic_split():
+    nodes = [
+        node("Expand", "x shape", "wide"),
+        node("Mul", "wide wide", "squares"),
+        node("Mul", "squares wide", "cubes"),
+        node("ReduceSum", "cubes", "loss", keepdims=0),
+    ]
+    case = graph(nodes, "wide loss", x=np.float32([1, 2]), shape=ints(50, 2))
+    step = Step(training=Training("loss", accumulation_factor=2), pipelining=True)
+    program = ipusim.compile(case.model, tiles=2, ipus=3, anchors=["Gradient___x"], step=step)
+    outputs = ipusim.Device(program).run({"x": np.float32([[1, 2], [3, 4]])}).outputs
+    assert outputs["Gradient___x"].tolist() == [[150, 600], [1350, 2400]]
+
+
+def test_a_dropout_can_be_in_a_later_stage_of_an_automatic_split():
+    nodes = [node("Abs", "x", "a"), node("Neg", "a", "b"), node("Neg", "b", "c")]
+    nodes += [node("Neg", "c", "d"), node("Add", "d d", "e"), node("Mul", "e e", "f")]
+    nodes.append(node("Dropout", "f ratio trains", "y mask"))
+    x = np.full(100, 3, np.float32)
+    case = graph(nodes, "y mask", x=x, ratio=Const(np.float32(0.5)), trains=Const(np.True_))
+    program = ipusim.compile(case.model, tiles=2, ipus=4, step=Step(2, pipelining=True))
+    outputs = ipusim.Device(program).run({"x": np.stack([x, -x])}).outputs
+    assert outputs["mask"].any()
+    assert (outputs["y"] == 72 * outputs["mask"]).all()
+
+
 def test_replicas_draw_different_masks():
     nodes = [node("Dropout", "x ratio training", "y")]
     x = np.ones(256, np.float32)
