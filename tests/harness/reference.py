@@ -8,7 +8,7 @@ def onnxruntime_outputs(case):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    options.log_severity_level = 3
+    options.log_severity_level = 4  # errors are raised
     session = onnxruntime.InferenceSession(case.model.SerializeToString(), options)
     return session.run(None, case.inputs)
 

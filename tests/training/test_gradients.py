@@ -12,6 +12,7 @@ import ipusim
 from harness.data import any_values, random_shape, small_integers
 from harness.models import Const, graph, ints, median, multi_conv, node, op, top_k
 from harness.random_conv import random_conv
+from harness.torch_conv import torch_conv
 
 F32 = np.float32
 
@@ -19,7 +20,9 @@ F32 = np.float32
 def device_gradients(case, names, loss="loss", tiles=4, **training):
     anchors = [f"Gradient___{name}" for name in names]
     step = ipusim.Step(training=ipusim.Training(loss, **training))
-    program = ipusim.compile(case.model, tiles=tiles, anchors=anchors, anchors_only=True, step=step)
+    program = ipusim.compile(
+        case.model, target, tiles, anchors=anchors, anchors_only=True, step=step
+    )
     outputs = ipusim.Device(program).run(case.inputs).outputs
     return [outputs[anchor] for anchor in anchors]
 
@@ -63,23 +66,6 @@ def check(rng, case, function, tiles=4, exact=False):
             np.testing.assert_allclose(
                 actual, expected, 2e-5, 2e-6 * abs(expected).max(), True, name
             )
-
-
-def pad_field(x, pads):
-    axes = x.ndim - 2
-    return F.pad(x, [pads[side * axes + axis] for axis in range(axes)[::-1] for side in (0, 1)])
-
-
-def torch_conv(x, w, bias=None, *, strides, dilations, pads, **rest):
-    axes = x.ndim - 2
-    steps = rest.get("inDilations", [1] * axes)
-    field = [(size - 1) * step + 1 for size, step in zip(x.shape[2:], steps, strict=True)]
-    spaced = x.new_zeros([*x.shape[:2], *field])
-    spaced[(..., *(slice(None, None, step) for step in steps))] = x
-    conv = [F.conv1d, F.conv2d, F.conv3d][axes - 1]
-    y = conv(pad_field(spaced, pads), w, None, strides, 0, dilations, x.shape[1] // w.shape[1])
-    y = pad_field(y, rest.get("outPads", [0] * 2 * axes))
-    return y if bias is None else y + bias.reshape(-1, *[1] * axes)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -444,6 +430,13 @@ def test_resize(rng, ours, theirs):
         nearest_mode="round_prefer_ceil",
     )
     check(rng, case, lambda x: F.interpolate(x, (7, 12), mode=theirs))
+
+
+def test_resize_adds_up_a_half_gradient_in_single():
+    """Each element has thousands of small shares, on which an f16 sum would stall."""
+    case = op("Resize", np.float16([[1, 2]]), None, None, ints(1, 4096), mode="linear")
+    add_loss(case, [np.ones((1, 4096), np.float16)])
+    assert device_gradients(case, ["x0"])[0].tolist() == [[2048, 2048]]
 
 
 def test_old_batch_norm_keeps_its_running_statistics(rng):
