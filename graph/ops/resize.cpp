@@ -199,7 +199,9 @@ ValueId extrapolate(GraphBuilder& b, ValueId y, const Stretch& s, double value) 
   return b.where(axis_table(b, DType::Bool, b.rank(y), s.axis, s.to, outside), filler, y);
 }
 
-ValueId resample(GraphBuilder& b, ValueId x, std::vector<Stretch> stretches, const Method& method) {
+ValueId resample(OpCall& node, GraphBuilder& b, std::vector<Stretch> stretches,
+                 const Method& method) {
+  ValueId x = node.input(0);
   TensorType result = b.type(x);
   if (method.filter != Filter::Nearest && !is_float(result.dtype)) {
     fail("only the mode nearest takes {}: cast it to floats", to_string(result.dtype));
@@ -208,6 +210,8 @@ ValueId resample(GraphBuilder& b, ValueId x, std::vector<Stretch> stretches, con
   check_shape(result.shape);
   if (element_count(result.shape) == 0) return b.full(result, 0);
   if (b.is_empty(x)) fail("an empty input cannot become {}", to_string(result.shape));
+  // Gathering f16 moves half the bytes, but its gradient would be rounded after every tap.
+  if (method.filter != Filter::Nearest && node.is_training()) x = b.cast(x, DType::F32);
   // Shrinking first keeps what lies between the axes small.
   std::ranges::stable_sort(stretches, {}, &Stretch::scale);
   for (const Stretch& s : stretches) {
@@ -275,7 +279,7 @@ std::vector<ValueId> upsample(OpCall& node, GraphBuilder& b) {
   }
   const Method method{
       choose<Filter>(node, "mode", {"nearest", node.opset() < 7 ? "bilinear" : "linear"})};
-  return {resample(b, x, by_scales(b.shape(x), all_axes(b.rank(x)), scales), method)};
+  return {resample(node, b, by_scales(b.shape(x), all_axes(b.rank(x)), scales), method)};
 }
 
 std::vector<ValueId> resize(OpCall& node, GraphBuilder& b) {
@@ -298,7 +302,7 @@ std::vector<ValueId> resize(OpCall& node, GraphBuilder& b) {
       stretches[i].crop_end = region[axes.size() + i];
     }
   }
-  return {resample(b, x, std::move(stretches), method)};
+  return {resample(node, b, std::move(stretches), method)};
 }
 
 }  // namespace
