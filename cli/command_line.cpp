@@ -142,6 +142,8 @@ void add_result_flags(Flags& flags, RunFlags& run) {
       .number("--atol", "Absolute tolerance (default 1e-5; f16: 1e-3)", run.tolerance.absolute, 0.0)
       ->needs(expect);
   flags.text("--profile", "FILE", "Write the JSON profile", run.profile);
+  flags.text("--instruction-profile", "FILE", "Write each codelet's listing, with its slots",
+             run.instruction_profile);
   CLI::Option* trace = flags.text("--trace", "FILE", "Write a JSON trace for Perfetto", run.trace);
   flags
       .text("--trace-tiles", "all|0-15,64",
@@ -154,6 +156,11 @@ void add_result_flags(Flags& flags, RunFlags& run) {
       ->needs(trace);
 }
 
+void add_entry_flags(Flags& flags, RunFlags& run) {
+  flags.number("--max-cycles", "Fault if the run takes longer", run.max_cycles, int64_t{1});
+  flags.text("--entry", "NAME", "The entry point to run (default: the first)", run.entry_point);
+}
+
 void add_simulator_flags(Flags& flags, RunFlags& run) {
   flags.value("--engine", "fast|reference", "Both give the same bits and cycles (default fast)",
               [&run](const std::string& name) {
@@ -164,8 +171,9 @@ void add_simulator_flags(Flags& flags, RunFlags& run) {
               });
   flags.number("--threads", "Host threads that simulate (default: one for each core)",
                run.device.threads, 1, kMostThreads);
-  flags.number("--max-cycles", "Fault if the run takes longer", run.max_cycles, int64_t{1});
-  flags.text("--entry", "NAME", "The entry point to run (default: the first)", run.entry_point);
+  flags.command().add_flag("--check", run.check,
+                           "Report unwritten memory, races, stray writes, NaNs and f16 overflow");
+  add_entry_flags(flags, run);
 }
 
 void add_commands(CLI::App& app, Arguments& arguments, ExitStatus& status) {
@@ -178,6 +186,15 @@ void add_commands(CLI::App& app, Arguments& arguments, ExitStatus& status) {
            arguments.report);
   add_simulator_flags(run, arguments.run);
   run.command().callback([&] { status = run_command(arguments); });
+
+  Flags debug(app, "debug", "Run a model or a program under the debugger");
+  debug.text("model", "FILE", "MODEL.onnx or PROGRAM.ipux", arguments.source)->required();
+  debug.text("-x,--commands", "FILE", "Take the commands from this file, and not from stdin",
+             arguments.run.commands);
+  add_compile_flags(debug, arguments.compile);
+  add_input_flags(debug, arguments.inputs);
+  add_entry_flags(debug, arguments.run);
+  debug.command().callback([&] { status = debug_command(arguments); });
 
   Flags compile(app, "compile", "Compile a model to a program");
   compile.text("model", "FILE", "MODEL.onnx", arguments.source)->required();
@@ -230,7 +247,8 @@ ExitStatus parse_and_run(int argc, char** argv) {
   app.set_version_flag("--version", "ipusim " IPUSIM_VERSION);
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(32);
-  app.footer("Exit status: 0 success, 1 --expect differs, 2 bad input, 3 the program faulted.");
+  app.footer(
+      "Exit status: 0 success, 1 --expect differs, 2 bad input, 3 a fault or a --check report.");
   Arguments arguments;
   ExitStatus status = ExitStatus::Success;
   add_commands(app, arguments, status);

@@ -44,6 +44,9 @@ struct RunFlags {
   std::optional<std::string> trace;
   std::optional<std::string> trace_tiles;
   std::optional<int> trace_instructions;
+  std::optional<std::string> instruction_profile;
+  bool check = false;
+  std::optional<std::string> commands;  ///< the debugger's
   std::optional<std::string> entry_point;
   DeviceOptions device;
   int64_t max_cycles = 0;
@@ -61,6 +64,7 @@ struct Arguments {
 };
 
 ExitStatus run_command(const Arguments& arguments);
+ExitStatus debug_command(const Arguments& arguments);
 void compile_command(const Arguments& arguments);
 void asm_command(const Arguments& arguments);
 void disasm_command(const Arguments& arguments);

@@ -1,20 +1,15 @@
-// `ipusim run`. All that can be checked is checked before the long work starts.
-#include <algorithm>
-#include <memory>
 #include <utility>
 
 #include "cli/commands.h"
 #include "cli/expect.h"
-#include "cli/inputs.h"
-#include "cli/model.h"
-#include "cli/tensor_files.h"
+#include "cli/job.h"
 #include "cli/terminal.h"
-#include "graph/onnx/supported_ops.h"
+#include "sim/check/checker.h"
+#include "sim/debug/instruction_profile.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/npy.h"
 #include "support/text.h"
-#include "traces/engine_options.h"
 #include "traces/profile.h"
 #include "traces/report.h"
 #include "traces/summary.h"
@@ -23,143 +18,41 @@
 namespace ipusim::cli {
 namespace {
 
-/// What is to become of a run's results.
-struct Destinations {
-  std::vector<std::string> outputs;
-  std::vector<std::string> output_paths;  ///< one for each output, or none
-  NamedTensors expected;
-  TraceRequest trace;
-  AutoReport auto_report;
+/// The tools that watch each instruction.
+struct Watchers {
+  std::optional<Checker> checker;
+  std::optional<InstructionProfile> profile;
+
+  /// Returns how many there were.
+  int64_t print_findings() {
+    if (!checker) return 0;
+    const std::vector<Finding> findings = checker->take_findings();
+    for (const Finding& finding : findings) print_diagnostic("check", finding.text);
+    return std::ssize(findings);
+  }
 };
 
-struct Job {
-  std::shared_ptr<const Executable> program;
-  NamedTensors inputs;
-  Destinations destinations;
-};
-
-Destinations plan_destinations(const Arguments& arguments, std::vector<std::string> outputs,
-                               const Target& target) {
-  const RunFlags& flags = arguments.run;
-  Destinations plan{std::move(outputs)};
-  if (flags.output_folder) {
-    check_writable_folder(*flags.output_folder);
-    for (const std::string& file : npy_file_names(plan.outputs)) {
-      plan.output_paths.push_back(path_in(*flags.output_folder, file));
-    }
-  }
-  std::vector<std::string> paths = plan.output_paths;
-  if (flags.profile) paths.push_back(*flags.profile);
-  if (flags.trace) paths.push_back(*flags.trace);
-  if (arguments.report) paths.push_back(*arguments.report);
-  check_output_files(arguments.source, paths);
-  plan.auto_report = read_engine_options();
-
-  if (flags.expect_folder) plan.expected = read_expected(*flags.expect_folder, plan.outputs);
-  plan.trace.instructions_of = flags.trace_instructions;
-  if (flags.trace_instructions >= target.total_tiles()) {
-    fail("--trace-instructions: there is no tile {}: the tiles are 0 to {}",
-         *flags.trace_instructions, target.total_tiles() - 1);
-  }
-  if (!flags.trace_tiles) return plan;
+RunResult simulate(const Arguments& arguments, Job& job, Watchers& watchers) {
+  RunOptions options = begin_run(arguments, job);
+  options.record_tiles = arguments.run.trace || job.destinations.auto_report.trace;
+  options.trace = job.destinations.trace;
+  if (arguments.run.check) watchers.checker.emplace(*job.program).attach(options);
+  if (arguments.run.instruction_profile) watchers.profile.emplace(*job.program).attach(options);
   try {
-    plan.trace.tiles = parse_tile_list(*flags.trace_tiles, target.total_tiles());
-  } catch (const Error& error) {
-    fail("--trace-tiles {}: {}", *flags.trace_tiles, error.what());
+    ProgressLine progress;
+    options.on_progress = [&](int64_t cycle) {
+      progress.show("simulating: cycle " + with_commas(cycle));
+    };
+    return Device(job.program, arguments.run.device).run(std::move(job.inputs), options);
+  } catch (const Fault&) {
+    watchers.print_findings();  // they may explain it
+    throw;
   }
-  return plan;
-}
-
-const EntryPoint& chosen_entry_point(const Executable& program, const RunFlags& flags) {
-  std::vector<std::string> names;
-  for (const EntryPoint& entry : program.entry_points) {
-    if (!flags.entry_point || entry.name == *flags.entry_point) return entry;
-    names.push_back(entry.name);
-  }
-  fail("there is no entry point '{}'; the program has {}", flags.entry_point.value_or(""),
-       quoted_list(names));
-}
-
-void refuse_compile_flags(const CompileFlags& flags, const std::string& path) {
-  const char* flag = flags.target              ? "--target"
-                     : flags.tiles             ? "--tiles"
-                     : flags.ipus              ? "--ipus"
-                     : flags.precision         ? "--precision"
-                     : !flags.dims.empty()     ? "--dim"
-                     : !flags.options.empty()  ? "--option"
-                     : !flags.codelets.empty() ? "--codelet"
-                                               : nullptr;
-  if (flag != nullptr) {
-    fail("{} cannot change '{}', which is compiled already; give it when compiling", flag, path);
-  }
-}
-
-Job prepare_program(const Arguments& arguments, std::span<const std::byte> file) {
-  refuse_compile_flags(arguments.compile, arguments.source);
-  Job job{std::make_shared<const Executable>(deserialize(file, arguments.source))};
-  std::vector<DeclaredInput> inputs;
-  std::vector<std::string> outputs;
-  for (const uint32_t index : chosen_entry_point(*job.program, arguments.run).streams) {
-    const Stream& stream = job.program->streams[index];
-    if (stream.is_input) {
-      inputs.push_back({.name = stream.mapping.name,
-                        .dtype = stream.mapping.type.dtype,
-                        .elements = element_count(stream.mapping.type.shape)});
-    } else {
-      outputs.push_back(stream.mapping.name);
-    }
-  }
-  job.inputs = read_inputs(arguments.inputs, inputs);
-  check_inputs_suffice(arguments.inputs, inputs, job.inputs);
-  job.destinations = plan_destinations(arguments, std::move(outputs), job.program->target);
-  return job;
-}
-
-Job prepare_model(const Arguments& arguments, std::vector<std::byte> file) {
-  const Target target = chosen_target(arguments.compile);
-  // Neither the file nor the model is kept while compiling: each is a copy of the weights.
-  onnx::Model model = parse_model(std::exchange(file, {}), arguments.source);
-  onnx::check_codelets(model.proto().graph, arguments.compile.codelets);
-  const std::vector<DeclaredInput> inputs = declared_inputs(model);
-  Job job{.inputs = read_inputs(arguments.inputs, inputs)};
-  check_inputs_suffice(arguments.inputs, inputs, job.inputs);
-  const Graph graph = import_for_inputs(std::exchange(model, {}), arguments.compile, job.inputs);
-  std::vector<std::string> outputs;
-  for (const Port& port : graph.outputs) outputs.push_back(port.name);
-  job.destinations = plan_destinations(arguments, std::move(outputs), target);
-  job.program =
-      std::make_shared<const Executable>(compile_showing_progress(graph, target, arguments.report));
-  return job;
-}
-
-Job prepare(const Arguments& arguments) {
-  std::vector<std::byte> file = read_file(arguments.source);
-  const bool is_program = is_executable_file(file) || extension_of(arguments.source) == ".ipux";
-  return is_program ? prepare_program(arguments, file) : prepare_model(arguments, std::move(file));
-}
-
-RunResult simulate(const Arguments& arguments, Job& job) {
-  const EntryPoint& entry = chosen_entry_point(*job.program, arguments.run);
-  for (const uint32_t index : entry.streams) {
-    const Stream& stream = job.program->streams[index];
-    const HostMapping& tensor = stream.mapping;
-    if (stream.is_input && !job.inputs.contains(tensor.name)) {
-      job.inputs[tensor.name] = random_input(tensor.name, tensor.type, arguments.inputs.seed);
-    }
-  }
-  ProgressLine progress;
-  const RunOptions options{
-      .entry_point = entry.name,
-      .max_cycles = arguments.run.max_cycles,
-      .record_tiles = arguments.run.trace || job.destinations.auto_report.trace,
-      .on_progress =
-          [&](int64_t cycle) { progress.show("simulating: cycle " + with_commas(cycle)); },
-      .trace = job.destinations.trace};
-  return Device(job.program, arguments.run.device).run(std::move(job.inputs), options);
 }
 
 /// Every file comes before any words, which a closed pipe cuts short.
-void write_results(const Arguments& arguments, const Job& job, const RunResult& result) {
+void write_results(const Arguments& arguments, const Job& job, const RunResult& result,
+                   const Watchers& watchers) {
   const Uninterrupted uninterrupted;
   const RunFlags& flags = arguments.run;
   const Destinations& plan = job.destinations;
@@ -171,6 +64,7 @@ void write_results(const Arguments& arguments, const Job& job, const RunResult& 
   if (arguments.report) {
     write_text_file(*arguments.report, report_html(profile_json(*job.program, result.record)));
   }
+  if (watchers.profile) write_text_file(*flags.instruction_profile, watchers.profile->listing());
   write_auto_report(plan.auto_report, *job.program, result.record);
   if (!flags.trace) return;
   for (const std::string& text : trace_warnings(result.record)) print_diagnostic("warning", text);
@@ -197,14 +91,22 @@ ExitStatus report_outputs(const Destinations& plan, const NamedTensors& outputs,
 }  // namespace
 
 ExitStatus run_command(const Arguments& arguments) {
-  Job job = prepare(arguments);
-  const RunResult result = simulate(arguments, job);
-  write_results(arguments, job, result);
+  Job job = prepare_job(arguments);
+  Watchers watchers;
+  const RunResult result = simulate(arguments, job, watchers);
+  const int64_t findings = watchers.print_findings();
+  write_results(arguments, job, result, watchers);
   print_result(run_summary(*job.program, result.record));
   if (arguments.run.profile) print_result(fmt::format("Profile: {}\n", *arguments.run.profile));
   if (arguments.run.trace) print_result(fmt::format("Trace: {}\n", *arguments.run.trace));
+  if (watchers.profile) {
+    print_result(fmt::format("Instruction profile: {}\n", *arguments.run.instruction_profile));
+  }
   if (arguments.report) print_result(fmt::format("Report: {}\n", *arguments.report));
-  return report_outputs(job.destinations, result.outputs, arguments.run.tolerance);
+  if (watchers.checker) print_result(fmt::format("Check: {}\n", counted(findings, "report")));
+  const ExitStatus status =
+      report_outputs(job.destinations, result.outputs, arguments.run.tolerance);
+  return findings > 0 ? ExitStatus::Faulted : status;
 }
 
 }  // namespace ipusim::cli

@@ -31,6 +31,7 @@ class InstructionSet {
   }
 
   std::span<const Instruction> rows() const { return builder_.rows(); }
+  const Effects& effects_of(const Instruction& row) const { return builder_.effects_of(row); }
   const Instruction* candidate(uint32_t word) const { return by_opcode_[word >> kOpcodeShift]; }
   auto forms(std::string_view mnemonic) const { return by_mnemonic_.equal_range(mnemonic); }
 
@@ -82,6 +83,8 @@ bool OperandSpec::accepts(int32_t value) const {
 }
 
 std::span<const Instruction> instruction_table() { return instruction_set().rows(); }
+
+const Effects& effects_of(const Instruction& row) { return instruction_set().effects_of(row); }
 
 const Instruction* find_instruction(std::string_view mnemonic, std::span<const OperandKind> kinds) {
   for (auto [form, end] = instruction_set().forms(mnemonic); form != end; ++form) {

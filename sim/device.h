@@ -29,8 +29,8 @@ struct RunOptions {
   /// Called on the caller's thread many times a second, even while a tile loops for ever, with
   /// the cycle reached. It may throw to stop the run.
   std::function<void(int64_t cycle)> on_progress;
-  TraceRequest trace;                      ///< with `record_tiles`
-  std::map<int, TileObserver*> observers;  ///< by tile; see sim/core/tile_observer.h
+  TraceRequest trace;                           ///< with `record_tiles`
+  std::multimap<int, TileObserver*> observers;  ///< by tile; see sim/core/tile_observer.h
 };
 
 struct RunResult {

@@ -73,8 +73,9 @@ std::optional<int64_t> SuperstepRunner::run_slice() {
 void SuperstepRunner::finish_exchange() {
   fabric_.deliver(start_);
   if (!options_.observers.empty()) {
-    for (size_t tile = 0; tile < tiles_.size(); ++tile)
+    for (size_t tile = 0; tile < tiles_.size(); ++tile) {
       tiles_[tile]->report_received(fabric_.received(tile));
+    }
   }
   advance_all([](Tile& tile) { tile.leave_exchange(); });
 }

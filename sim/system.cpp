@@ -37,10 +37,6 @@ void check(const RunOptions& options, const Target& target) {
     if (tile < 0 || tile >= tiles)
       fail("there is no tile {} to watch: the tiles are 0 to {}", tile, tiles - 1);
   }
-  const std::optional<int> traced = options.trace.instructions_of;
-  if (traced && options.observers.contains(*traced)) {
-    fail("tile {} has an observer, so its instructions cannot be traced too", *traced);
-  }
 }
 
 }  // namespace

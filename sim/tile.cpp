@@ -25,14 +25,17 @@ void Tile::load(const CodeCache& code, EngineKind engine) {
 void Tile::start(uint32_t entry_point, TileLog& log, const RunOptions& options,
                  RunDetails& details) {
   if (!core_) return;
-  const auto observer = options.observers.find(index_);
-  observer_ = observer == options.observers.end() ? nullptr : observer->second;
-  core_->observe(observer_);
+  std::vector<TileObserver*>& observers = observers_.members;
+  observers.clear();
+  for (auto [own, end] = options.observers.equal_range(index_); own != end; ++own) {
+    observers.push_back(own->second);
+  }
   const bool is_traced = !details.tiles.empty() && details.tiles[index_].is_kept;
   core_->log_workers(is_traced ? &details.tiles[index_].workers : nullptr);
   if (details.request.instructions_of == index_) {
-    core_->observe(&tracer_.emplace(details.tiles[index_].instructions));
+    observers.push_back(&tracer_.emplace(details.tiles[index_].instructions));
   }
+  core_->observe(observers.empty() ? nullptr : &observers_);
   core_->start(executable_.tiles[index_].entries[entry_point], 0);
   log_ = &log;
   state_ = State::Running;
@@ -53,14 +56,14 @@ void Tile::leave_exchange() {
   state_ = State::Running;
 }
 
-void Tile::report_received(std::span<const WordCopy> copies) const {
-  if (observer_ == nullptr) return;
+void Tile::report_received(std::span<const WordCopy> copies) {
+  if (observers_.members.empty()) return;
   const Target& target = executable_.target;
   const auto address = [&](uint32_t word) {
     return target.memory_base + word * kExchangeWordBytes;
   };
   for (const WordCopy copy : copies) {
-    observer_->after_receipt({index_ - index_ % target.tiles + static_cast<int>(copy.sender),
+    observers_.after_receipt({index_ - index_ % target.tiles + static_cast<int>(copy.sender),
                               address(copy.from), address(copy.to),
                               static_cast<uint32_t>(copy.words)});
   }

@@ -11,6 +11,7 @@
 #include "sim/core/tile_core.h"
 #include "sim/device.h"
 #include "sim/instruction_tracer.h"
+#include "sim/observer_group.h"
 #include "sim/sync_network.h"
 #include "traces/tile_log.h"
 
@@ -41,8 +42,8 @@ class Tile final : public sc_core::sc_module, public FabricClient, public SyncCl
   void leave_barrier(int64_t cycle);
   void leave_exchange();
 
-  /// Tells its observer, if it has one.
-  void report_received(std::span<const WordCopy> copies) const;
+  /// Tells its observers.
+  void report_received(std::span<const WordCopy> copies);
 
   /// Runs until it stops, or up to `cycle_limit`.
   void advance(int64_t cycle_limit);
@@ -76,7 +77,7 @@ class Tile final : public sc_core::sc_module, public FabricClient, public SyncCl
   const std::span<std::byte> memory_;
   std::optional<TileCore> core_;
   std::optional<InstructionTracer> tracer_;
-  TileObserver* observer_ = nullptr;
+  ObserverGroup observers_;
   TileLog* log_ = nullptr;
   State state_ = State::Unused;
   uint32_t exchange_key_ = kTakesNoPart;

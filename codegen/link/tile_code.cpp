@@ -167,7 +167,8 @@ class TileWriter {
       const auto [first, last] = allocation_.ranges[id];
       symbols_.variables.push_back(
           {static_cast<uint32_t>(variable.label), allocation_.resolve(id, 0),
-           static_cast<uint32_t>(round_up(variable.bytes, kVariableAlignment)), variable.persistent,
+           static_cast<uint32_t>(round_up(variable.bytes, kVariableAlignment)),
+           variable.persistent,
            variable.persistent ? CodeRange{}
                                : CodeRange{step_addresses_[first], step_addresses_[last + 1]}});
     }

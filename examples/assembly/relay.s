@@ -7,7 +7,7 @@
 LAST = (IPUS - 1) * TILES
 
 .interleaved
-words:  .zero 64                  // at the same address on every tile
+words:  .space 64                 // at the same address on every tile
 
 .tiles 0
 .input  x, i32[16], words

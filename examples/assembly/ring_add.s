@@ -54,6 +54,6 @@ loop:   { ld64step $a0:1, $mvertex_base, $m0+=, 1; fnop }
 done:   exitz $mzero
 
 .data
-own:    .zero 4 * ROW
-next:   .zero 4 * ROW
-sum:    .zero 4 * ROW
+own:    .space 4 * ROW
+next:   .space 4 * ROW
+sum:    .space 4 * ROW

@@ -10,9 +10,9 @@ LENGTH = 2 * PAIRS * WORKERS
 .output c, f32[LENGTH], c
 
 .data
-a:      .zero 4 * LENGTH
-b:      .zero 4 * LENGTH
-c:      .zero 4 * LENGTH
+a:      .space 4 * LENGTH
+b:      .space 4 * LENGTH
+c:      .space 4 * LENGTH
 
 .text
 .entry

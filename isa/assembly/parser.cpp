@@ -12,8 +12,8 @@
 namespace ipusim::assembly {
 namespace {
 
-constexpr std::array<std::string_view, 9> kCodeletDirectives{
-    ".text", ".equ", ".byte", ".short", ".word", ".f16", ".f32", ".zero", ".align"};
+constexpr std::array<std::string_view, 10> kCodeletDirectives{
+    ".text", ".equ", ".byte", ".short", ".word", ".f16", ".f32", ".zero", ".align", ".reads_ahead"};
 
 std::vector<TileRange> merged(std::vector<TileRange> ranges) {
   std::ranges::sort(ranges, {}, &TileRange::first);
@@ -101,7 +101,9 @@ class Parser {
         {".word", [](Parser& p) { p.add(parse_integers(p.tokens(), 4)); }},
         {".f16", [](Parser& p) { p.parse_floats(DType::F16); }},
         {".f32", [](Parser& p) { p.parse_floats(DType::F32); }},
-        {".zero", [](Parser& p) { p.parse_gap(Gap::Until::Bytes); }},
+        {".zero",
+         [](Parser& p) { p.add(Gap{Gap::Until::Bytes, parse_expression(p.tokens()), true}); }},
+        {".space", [](Parser& p) { p.parse_gap(Gap::Until::Bytes); }},
         {".align", [](Parser& p) { p.parse_gap(Gap::Until::Multiple); }},
         {".org", [](Parser& p) { p.parse_gap(Gap::Until::Address); }},
         {".entry", [](Parser& p) { p.parse_entry(); }},
@@ -111,6 +113,7 @@ class Parser {
         {".variable", [](Parser& p) { p.parse_mapping(Mapping::Role::Variable); }},
         {".link", [](Parser& p) { p.parse_link(); }},
         {".owns", [](Parser& p) { p.parse_owns(); }},
+        {".reads_ahead", [](Parser& p) { p.add_to_text(ReadsAhead{}); }},
     };
     if (!handlers.contains(name)) {
       std::vector<std::string> known = Expander::directives();

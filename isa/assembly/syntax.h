@@ -43,6 +43,7 @@ struct Gap {
 
   Until until = Until::Bytes;
   Expression amount;
+  bool holds_zeros = false;  ///< as values, and not just as room
 };
 
 struct Entry {
@@ -80,10 +81,13 @@ struct Owns {
   std::vector<Expression> addresses;
 };
 
+/// The code around it computes values that it does not use, on purpose.
+struct ReadsAhead {};
+
 struct Statement {
   Location at;
   Section section = Section::Text;
-  std::variant<Code, Definition, Values, Gap, Entry, Step, Mapping, Link, Owns> content;
+  std::variant<Code, Definition, Values, Gap, Entry, Step, Mapping, Link, Owns, ReadsAhead> content;
 };
 
 /// Both ends are included.

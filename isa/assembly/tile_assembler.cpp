@@ -163,6 +163,7 @@ class TileAssembler {
       } else if (item.bytes > 0) {
         if (!std::exchange(is_open, true)) variables.push_back({program_.add_name(""), address});
         variables.back().bytes = address + item.bytes - variables.back().address;
+        variables.back().is_preset |= gap && gap->holds_zeros;
       }
     }
   }
@@ -237,6 +238,11 @@ class TileAssembler {
       }
       vertex.variables.push_back(found - symbols_.variables.begin());
     }
+  }
+
+  void emit(const ReadsAhead& /*directive*/) {
+    begin_bytes();
+    open_.source.reads_ahead = true;
   }
 
   void emit(const Values& values) {

@@ -144,7 +144,8 @@ void slide_window(Context& c, Operands o) {
 }
 
 void add_matrix_products(TableBuilder& table) {
-  constexpr RowTraits kBothSets{.amp_units = kMaxAmpUnits};
+  constexpr RowTraits kOneSet{.effects = {.uses_accumulators = true, .reads_weights = true}};
+  constexpr RowTraits kBothSets{.amp_units = kMaxAmpUnits, .effects = kOneSet.effects};
   const OperandSpec halves = in(AuxPair, "input");
   const OperandSpec single = in(Aux, "input");
   const OperandSpec partials = in(AuxPair, "partials");
@@ -152,44 +153,47 @@ void add_matrix_products(TableBuilder& table) {
   const OperandSpec f32_phase = immediate("phase", 0, kF32Phases - 1);
   table.add("f16v4sisoamp", 0x580, {out(AuxPair), halves, partials, f16_phase},
             "AMP on 8 units. Phase p trades the f32 partials of units 2p and 2p+1.",
-            f16_amp<Floats<2>, kAmpUnitsPerSet>);
+            f16_amp<Floats<2>, kAmpUnitsPerSet>, kOneSet);
   table.add("f16v4hihoamp", 0x581, {out(Aux), halves, in(Aux, "partials"), f16_phase},
             "AMP on 8 units. Phase p trades the f16 partials of units 2p and 2p+1.",
-            f16_amp<Halves<2>, kAmpUnitsPerSet>);
+            f16_amp<Halves<2>, kAmpUnitsPerSet>, kOneSet);
   table.add("f16v4hihov4amp", 0x582, {out(AuxPair), halves, partials, f16_phase},
             "AMP on 16 units. Phase p trades the f16 partials of units 2p, 2p+1, 8+2p and 9+2p.",
             f16_amp<Halves<4>, kMaxAmpUnits>, kBothSets);
   table.add("f32sisoamp", 0x583, {in_out(AuxPair, "dst"), single, partials, f32_phase},
             "AMP on 8 units. An even phase p trades the f32 partials of units p and p+1; an odd "
             "one leaves dst alone.",
-            f32_amp<kAmpUnitsPerSet>);
+            f32_amp<kAmpUnitsPerSet>, kOneSet);
   table.add("f32sisov2amp", 0x584, {out(AuxPair), single, partials, f32_phase},
             "AMP on 16 units. Phase p trades the f32 partials of units 2p and 2p+1.",
             f32_amp<kMaxAmpUnits>, kBothSets);
   table.add("f16v4sisoslic", 0x588, {out(AuxPair), halves, partials, immediate("word", 0, 1)},
             "A 1x4 sliding window: as `f32v2gina` with the partials, then each unit u below 8 adds "
             "the input's dot product with CWEI[4u + word].",
-            slide_window);
+            slide_window, kOneSet);
 }
 
 }  // namespace
 
 void add_accumulator_rows(TableBuilder& table) {
+  constexpr RowTraits kSums{.effects = {.uses_accumulators = true}};
   const OperandSpec x = in(AuxPair, "x");
   const OperandSpec y = in(AuxPair, "y");
-  table.add("f32mac", 0x560, {in(Aux, "x"), in(Aux, "y")}, "W[0] += x * y.", multiply_add<1>);
-  table.add("f32v2mac", 0x561, {x, y}, "W[i] += x[i] * y[i].", multiply_add<2>);
+  table.add("f32mac", 0x560, {in(Aux, "x"), in(Aux, "y")}, "W[0] += x * y.", multiply_add<1>,
+            kSums);
+  table.add("f32v2mac", 0x561, {x, y}, "W[i] += x[i] * y[i].", multiply_add<2>, kSums);
   table.add("f16v4cmac", 0x562, {x, y}, "W[i] += x[2i] * y[2i] + x[2i+1] * y[2i+1].",
-            multiply_add_pairs);
-  table.add("f16v4acc", 0x563, {x}, "W[i] += x[i].", add_lanes<Halves<4>>);
-  table.add("f16v8acc", 0x564, {in(AuxQuad, "x")}, "W[i] += x[i].", add_lanes<Halves<8>>);
-  table.add("f32v4acc", 0x565, {in(AuxQuad, "x")}, "W[i] += x[i].", add_lanes<Floats<4>>);
+            multiply_add_pairs, kSums);
+  table.add("f16v4acc", 0x563, {x}, "W[i] += x[i].", add_lanes<Halves<4>>, kSums);
+  table.add("f16v8acc", 0x564, {in(AuxQuad, "x")}, "W[i] += x[i].", add_lanes<Halves<8>>, kSums);
+  table.add("f32v4acc", 0x565, {in(AuxQuad, "x")}, "W[i] += x[i].", add_lanes<Floats<4>>, kSums);
   table.add(
       "f32v2gina", 0x566, {out(AuxPair), x, immediate("flags", 0, 0)},
       "Gives W[0] and W[1], moves W[2..7] down by two, and puts x in W[6] and W[7].",
-      [](Context& c, Operands o) { c.a.set(o[0], shift_chain(c, c.a.get<Floats<2>>(o[1]))); });
+      [](Context& c, Operands o) { c.a.set(o[0], shift_chain(c, c.a.get<Floats<2>>(o[1]))); },
+      kSums);
   table.add("f32v2axpy", 0x567, {out(AuxPair), x, y},
-            "Gives W[0] and W[1], then sets W[i] = TAS * x[i] + y[i].", scale_and_add);
+            "Gives W[0] and W[1], then sets W[i] = TAS * x[i] + y[i].", scale_and_add, kSums);
   add_matrix_products(table);
 }
 

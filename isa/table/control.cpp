@@ -132,10 +132,13 @@ void add_csr_access(TableBuilder& table) {
             [](Context& c, Operands o) { c.m.set(o[0], read_csr(c, Csr(o[1]))); });
   table.add("put", 0x339, {csr, in(Main, "x")}, "Writes a CSR.",
             [](Context& c, Operands o) { write_csr(c, Csr(o[0]), c.m.get(o[1])); });
-  table.add("uget", 0x418, {out(Aux), csr}, "Reads a float or random CSR.",
-            [](Context& c, Operands o) { c.a.set(o[0], read_upper_csr(c, Csr(o[1]))); });
-  table.add("uput", 0x419, {csr, in(Aux, "x")}, "Writes a float or random CSR.",
-            [](Context& c, Operands o) { write_upper_csr(c, Csr(o[0]), c.a.get(o[1])); });
+  constexpr RowTraits kUpper{.effects = {.uses_accumulators = true}};
+  table.add(
+      "uget", 0x418, {out(Aux), csr}, "Reads a float or random CSR.",
+      [](Context& c, Operands o) { c.a.set(o[0], read_upper_csr(c, Csr(o[1]))); }, kUpper);
+  table.add(
+      "uput", 0x419, {csr, in(Aux, "x")}, "Writes a float or random CSR.",
+      [](Context& c, Operands o) { write_upper_csr(c, Csr(o[0]), c.a.get(o[1])); }, kUpper);
 }
 
 }  // namespace

@@ -11,25 +11,27 @@ namespace {
 using enum OperandKind;
 using Quad = std::array<uint64_t, 2>;
 
-constexpr RowTraits kLoads{.memory = MemoryUse::Load};
-constexpr RowTraits kStores{.memory = MemoryUse::Store};
+using Place = MemoryAccess::Place;
+
+RowTraits accessing(MemoryUse use, MemoryAccesses (*accesses)(const Context&, Operands)) {
+  return {.memory = use, .effects = {.accesses = accesses}};
+}
 
 // What moves, and between memory and which registers.
 
 template <typename T>
 struct LoadMain {
-  static constexpr uint32_t kBytes = sizeof(T);
-  static constexpr RowTraits kTraits = kLoads;
+  static constexpr uint32_t widen(uint32_t bits) { return static_cast<T>(bits); }
+  static constexpr MemoryAccess kAccess{.bytes = sizeof(T), .widen = widen};
   static OperandSpec data() { return out(Main); }
   static void move(Context& c, int reg, uint32_t address) {
-    c.m.set(reg, static_cast<uint32_t>(c.memory.load<T>(address)));
+    c.m.set(reg, widen(c.memory.load<T>(address)));
   }
 };
 
 template <typename T>
 struct LoadAux {
-  static constexpr uint32_t kBytes = sizeof(T);
-  static constexpr RowTraits kTraits = kLoads;
+  static constexpr MemoryAccess kAccess{.bytes = sizeof(T), .place = Place::Aux};
   static OperandSpec data() { return out(kAuxKind<T>); }
   static void move(Context& c, int reg, uint32_t address) {
     c.a.set(reg, c.memory.load<T>(address));
@@ -37,25 +39,23 @@ struct LoadAux {
 };
 
 struct LoadHalfTwice {
-  static constexpr uint32_t kBytes = 2;
-  static constexpr RowTraits kTraits = kLoads;
+  static constexpr uint32_t widen(uint32_t bits) { return (bits & 0xFFFF) * 0x1'0001U; }
+  static constexpr MemoryAccess kAccess{.bytes = 2, .place = Place::Aux, .widen = widen};
   static OperandSpec data() { return out(Aux); }
   static void move(Context& c, int reg, uint32_t address) {
-    c.a.set(reg, c.memory.load<uint16_t>(address) * 0x1'0001U);
+    c.a.set(reg, widen(c.memory.load<uint16_t>(address)));
   }
 };
 
 struct StoreMain {
-  static constexpr uint32_t kBytes = 4;
-  static constexpr RowTraits kTraits = kStores;
+  static constexpr MemoryAccess kAccess{.bytes = 4, .is_store = true};
   static OperandSpec data() { return in(Main, "src"); }
   static void move(Context& c, int reg, uint32_t address) { c.memory.store(address, c.m.get(reg)); }
 };
 
 template <typename T>
 struct StoreAux {
-  static constexpr uint32_t kBytes = sizeof(T);
-  static constexpr RowTraits kTraits = kStores;
+  static constexpr MemoryAccess kAccess{.bytes = sizeof(T), .is_store = true, .place = Place::Aux};
   static OperandSpec data() { return in(kAuxKind<T>, "src"); }
   static void move(Context& c, int reg, uint32_t address) {
     c.memory.store(address, c.a.get<T>(reg));
@@ -64,42 +64,50 @@ struct StoreAux {
 
 // How the address is formed.
 
-template <OperandKind Kind>
-uint32_t elements(const Context& c, Operands o) {
-  return Kind == Main ? c.m.get(o[3]) : o[3];
-}
+/// The last operand, of kind `Kind`, is an offset or, if the form steps, a stride.
+template <typename Transfer, OperandKind Kind, bool Steps>
+struct Form {
+  static uint32_t distance(const Context& c, Operands o) {
+    return (Kind == Main ? c.m.get(o[3]) : o[3]) * Transfer::kAccess.bytes;
+  }
 
-template <typename Transfer, OperandKind Offset>
-void at_offset(Context& c, Operands o) {
-  const uint32_t offset = elements<Offset>(c, o) * Transfer::kBytes;
-  Transfer::move(c, o[0], c.m.get(o[1]) + c.m.get(o[2]) + offset);
-}
+  static uint32_t address(const Context& c, Operands o) {
+    return c.m.get(o[1]) + c.m.get(o[2]) + (Steps ? 0 : distance(c, o));
+  }
 
-template <typename Transfer, OperandKind Stride>
-void then_step(Context& c, Operands o) {
-  const uint32_t delta = c.m.get(o[2]);
-  const uint32_t stride = elements<Stride>(c, o) * Transfer::kBytes;
-  Transfer::move(c, o[0], c.m.get(o[1]) + delta);
-  c.m.set(o[2], delta + stride);
-}
+  static void execute(Context& c, Operands o) {
+    const uint32_t next_delta = c.m.get(o[2]) + distance(c, o);
+    Transfer::move(c, o[0], address(c, o));
+    if constexpr (Steps) c.m.set(o[2], next_delta);
+  }
+
+  static MemoryAccesses accesses(const Context& c, Operands o) {
+    MemoryAccess access = Transfer::kAccess;
+    access.address = address(c, o);
+    access.first = o[0];
+    return {access};
+  }
+
+  static void add(TableBuilder& table, const std::string& mnemonic, uint32_t opcode,
+                  const OperandSpec& last, std::string_view doc) {
+    const OperandSpec delta = Steps ? in_out(Main, "delta") : in(Main, "delta");
+    const MemoryUse use = Transfer::kAccess.is_store ? MemoryUse::Store : MemoryUse::Load;
+    table.add(Steps ? mnemonic + "step" : mnemonic, opcode,
+              {Transfer::data(), in(Main, "base"), delta, last}, doc, execute,
+              accessing(use, accesses));
+  }
+};
 
 /// Four forms. The one with a 12-bit offset has `long_opcode`; the others count from `opcode`.
 template <typename Transfer>
 void add_transfer(TableBuilder& table, const std::string& mnemonic, uint32_t long_opcode,
                   uint32_t opcode, std::string_view doc) {
-  constexpr RowTraits kTraits = Transfer::kTraits;
-  const OperandSpec data = Transfer::data();
-  const OperandSpec base = in(Main, "base");
-  const OperandSpec delta = in(Main, "delta");
-  const OperandSpec stepped = in_out(Main, "delta");
-  table.add(mnemonic, long_opcode, {data, base, delta, unsigned_immediate("offset", 12)}, doc,
-            at_offset<Transfer, Immediate>, kTraits);
-  table.add(mnemonic, opcode, {data, base, delta, in(Main, "offset")}, doc,
-            at_offset<Transfer, Main>, kTraits);
-  table.add(mnemonic + "step", opcode + 1, {data, base, stepped, signed_immediate("stride", 8)},
-            doc, then_step<Transfer, Immediate>, kTraits);
-  table.add(mnemonic + "step", opcode + 2, {data, base, stepped, in(Main, "stride")}, doc,
-            then_step<Transfer, Main>, kTraits);
+  Form<Transfer, Immediate, false>::add(table, mnemonic, long_opcode,
+                                        unsigned_immediate("offset", 12), doc);
+  Form<Transfer, Main, false>::add(table, mnemonic, opcode, in(Main, "offset"), doc);
+  Form<Transfer, Immediate, true>::add(table, mnemonic, opcode + 1, signed_immediate("stride", 8),
+                                       doc);
+  Form<Transfer, Main, true>::add(table, mnemonic, opcode + 2, in(Main, "stride"), doc);
 }
 
 /// The three pointers of a `pace` instruction, whose last three operands start at `first`.
@@ -169,6 +177,12 @@ void store_one(Context& c, Operands o) {
   pace.advance<2>();
 }
 
+/// Through pointer `index` of a register pair. The last pointer stores.
+MemoryAccess paced(const Context& c, int pair, int index, int reg) {
+  return {packed_pointer(c.m.get<uint64_t>(pair), index), kPaceWordBytes,
+          index == kPacePointers - 1, Place::Aux, reg};
+}
+
 void add_paced(TableBuilder& table) {
   const OperandSpec pointers = in_out(MainPair, "pointers");
   const OperandSpec strides = in(Main, "strides");
@@ -180,14 +194,25 @@ void add_paced(TableBuilder& table) {
             });
   table.add("ld2x64pace", 0x381,
             {out(AuxPair, "dst0"), out(AuxPair, "dst1"), pointers, strides, select(2)},
-            "Loads dst0 from p0 and dst1 from p1.", load_two, kLoads);
+            "Loads dst0 from p0 and dst1 from p1.", load_two,
+            accessing(MemoryUse::Load, [](const Context& c, Operands o) -> MemoryAccesses {
+              return {paced(c, o[2], 0, o[0]), paced(c, o[2], 1, o[1])};
+            }));
   table.add("ldst64pace", 0x382, {out(AuxPair), source, pointers, strides, select(2)},
-            "Loads from p0 and stores to p2.", load_and_store, kStores);
-  table.add("ld2xst64pace", 0x383, {out(AuxQuad), source, pointers, strides, select(3)},
-            "Loads the low pair from p0 and the high pair from p1, and stores to p2.",
-            load_two_and_store, kStores);
+            "Loads from p0 and stores to p2.", load_and_store,
+            accessing(MemoryUse::Store, [](const Context& c, Operands o) -> MemoryAccesses {
+              return {paced(c, o[2], 0, o[0]), paced(c, o[2], 2, o[1])};
+            }));
+  table.add(
+      "ld2xst64pace", 0x383, {out(AuxQuad), source, pointers, strides, select(3)},
+      "Loads the low pair from p0 and the high pair from p1, and stores to p2.", load_two_and_store,
+      accessing(MemoryUse::Store, [](const Context& c, Operands o) -> MemoryAccesses {
+        return {paced(c, o[2], 0, o[0]), paced(c, o[2], 1, o[0] + 2), paced(c, o[2], 2, o[1])};
+      }));
   table.add("st64pace", 0x384, {source, pointers, strides, select(1)}, "Stores to p2.", store_one,
-            kStores);
+            accessing(MemoryUse::Store, [](const Context& c, Operands o) -> MemoryAccesses {
+              return {paced(c, o[1], 2, o[0])};
+            }));
 }
 
 }  // namespace

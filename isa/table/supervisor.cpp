@@ -24,16 +24,26 @@ void add_launches(TableBuilder& table) {
             {.waits_for_workers = true});
 }
 
+template <uint32_t Bytes>
+MemoryAccesses weight_access(const Context& c, Operands o) {
+  return {{.address = c.supervisor->read_csr(Csr::CccsLoad),
+           .bytes = Bytes,
+           .place = MemoryAccess::Place::Weights,
+           .first = 2 * o[0]}};
+}
+
+template <uint32_t Bytes>
+constexpr RowTraits kLoads{.memory = MemoryUse::Load, .effects = {weight_access<Bytes>}};
+
 void add_weight_loads(TableBuilder& table) {
-  constexpr RowTraits kLoads{.memory = MemoryUse::Load};
   table.add(
       "ld64putcs", 0xC21, {unsigned_immediate("word", 8)},
       "Loads CWEI[word] from CCCSLOAD, which advances by 8.",
-      [](Context& c, Operands o) { c.supervisor->load_weights(o[0], 1); }, kLoads);
+      [](Context& c, Operands o) { c.supervisor->load_weights(o[0], 1); }, kLoads<8>);
   table.add(
       "ld128putcs", 0xC22, {immediate("word", 0, 254, 2)},
       "Loads CWEI[word] and the next from CCCSLOAD, in the interleaved region; it advances by 16.",
-      [](Context& c, Operands o) { c.supervisor->load_weights(o[0], 2); }, kLoads);
+      [](Context& c, Operands o) { c.supervisor->load_weights(o[0], 2); }, kLoads<16>);
 }
 
 void add_exchange(TableBuilder& table) {

@@ -72,6 +72,9 @@ void TableBuilder::add(std::string mnemonic, uint32_t opcode,
   const Pipe pipe = pipe_of(opcode);
   const bool workers_only = traits.workers_only || pipe == Pipe::Aux ||
                             std::ranges::any_of(fields, is_aux, &OperandSpec::kind);
+  ensure((traits.memory != MemoryUse::None) == (traits.effects.accesses != nullptr),
+         "an instruction that uses memory says where");
+  effects_.push_back(traits.effects);
   rows_.push_back({
       .mnemonic = mnemonics_.emplace_back(std::move(mnemonic)),
       .opcode = opcode << kOpcodeShift,

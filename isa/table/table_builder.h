@@ -10,6 +10,7 @@
 
 #include "isa/instruction.h"
 #include "isa/machine/context.h"
+#include "isa/machine/effects.h"
 
 namespace ipusim::table {
 
@@ -27,6 +28,7 @@ struct RowTraits {
   bool workers_only = false;  ///< implied by an aux operand
   bool waits_for_workers = false;
   uint8_t amp_units = 0;
+  Effects effects;
 };
 
 class TableBuilder {
@@ -36,9 +38,11 @@ class TableBuilder {
 
   /// They refer to the builder's storage.
   const std::vector<Instruction>& rows() const { return rows_; }
+  const Effects& effects_of(const Instruction& row) const { return effects_[&row - rows_.data()]; }
 
  private:
   std::vector<Instruction> rows_;
+  std::vector<Effects> effects_;
   std::deque<std::string> mnemonics_;
   std::deque<std::vector<OperandSpec>> operand_lists_;
 };

@@ -3,6 +3,8 @@
 
 #include "python/binding/classes.h"
 #include "python/binding/gil.h"
+#include "sim/check/checker.h"
+#include "sim/debug/instruction_profile.h"
 #include "sim/device.h"
 #include "support/files.h"
 #include "traces/engine_options.h"
@@ -42,11 +44,18 @@ TraceRequest read_trace_request(nb::handle tiles, nb::handle instructions, const
   return request;
 }
 
+std::optional<std::string> read_output_path(nb::handle given) {
+  if (given.is_none()) return std::nullopt;
+  std::string path = read_path(nb::cast<nb::bytes>(given));
+  check_writable_file(path);
+  return path;
+}
+
 /// The machine that a Python Device holds while it is open.
 class OpenDevice {
  public:
   OpenDevice(const SharedExecutable& program, nb::handle engine, nb::handle threads,
-             nb::handle engine_options)
+             nb::handle engine_options, nb::handle check)
       : executable_(program.executable), engine_options_(read_options_with_paths(engine_options)) {
     const DeviceOptions options{
         read_choice<EngineKind>(engine, "engine",
@@ -54,17 +63,16 @@ class OpenDevice {
         read_positive<int>(threads, "threads")};
     read_engine_options(engine_options_);  // a mistake shows before the first run
     device_ = without_gil([&] { return std::make_unique<Device>(executable_, options); });
+    if (read<bool>(check, "check", "True or False")) checker_.emplace(*executable_);
   }
 
   nb::tuple run(nb::handle raw_inputs, nb::handle max_cycles, nb::handle entry_point,
-                nb::handle trace_path, nb::handle trace_tiles, nb::handle trace_instructions) {
+                nb::handle trace_path, nb::handle trace_tiles, nb::handle trace_instructions,
+                nb::handle listing_path) {
     const AutoReport report = read_engine_options(engine_options_);
-    std::optional<std::string> trace;
-    if (!trace_path.is_none()) {
-      trace = read_path(nb::cast<nb::bytes>(trace_path));
-      check_writable_file(*trace);
-    }
-    const RunOptions options{
+    const std::optional<std::string> trace = read_output_path(trace_path);
+    const std::optional<std::string> listing = read_output_path(listing_path);
+    RunOptions options{
         .entry_point =
             entry_point.is_none() ? "" : read<std::string>(entry_point, "entry_point", "a name"),
         .max_cycles = read_positive<int64_t>(max_cycles, "max_cycles"),
@@ -72,14 +80,29 @@ class OpenDevice {
         .on_progress = [](int64_t) { check_for_interrupt(); },
         .trace = read_trace_request(trace_tiles, trace_instructions, executable_->target)};
     NamedTensors inputs = read_tensors(raw_inputs);
+    std::optional<InstructionProfile> profile;
+    if (listing) profile.emplace(*executable_).attach(options);
+    if (checker_) checker_->attach(options);
     RunResult result = without_gil([&] {
       RunResult done = device_->run(std::move(inputs), options);
       if (trace) write_text_file(*trace, trace_json(*executable_, done.record));
+      if (listing) write_text_file(*listing, profile->listing());
       write_auto_report(report, *executable_, done.record);
       return done;
     });
     return nb::make_tuple(in_program_order(std::move(result.outputs)),
                           Record{executable_, std::move(result.record)});
+  }
+
+  nb::list take_findings() {
+    nb::list findings;
+    if (!checker_) return findings;
+    for (const Finding& finding : checker_->take_findings()) {
+      findings.append(nb::make_tuple(to_str(to_string(finding.kind)), finding.tile, finding.worker,
+                                     finding.cycle, to_str(finding.op), to_str(finding.codelet),
+                                     to_str(finding.source), to_str(finding.text)));
+    }
+    return findings;
   }
 
   nb::tuple read_variable(nb::handle given_name) {
@@ -91,6 +114,7 @@ class OpenDevice {
     const std::string name = variable_name(given_name);
     HostTensor value = read_tensor(raw);
     call_without_gil([&] { device_->write_variable(name, std::move(value)); });
+    if (checker_) checker_->note_written(name);
   }
 
  private:
@@ -111,6 +135,7 @@ class OpenDevice {
 
   std::shared_ptr<const Executable> executable_;
   EngineOptions engine_options_;
+  std::optional<Checker> checker_;
   std::unique_ptr<Device> device_;
 };
 
@@ -134,9 +159,10 @@ void bind_devices(nb::module_& module) {
            [](const Record& self) { return to_str(run_summary(*self.executable, self.run)); });
   const auto any = nb::arg().none();
   nb::class_<OpenDevice>(module, "Device")
-      .def(nb::init<const SharedExecutable&, nb::handle, nb::handle, nb::handle>(), nb::arg(), any,
-           any, nb::arg())
-      .def("run", &OpenDevice::run, nb::arg(), any, any, any, any, any)
+      .def(nb::init<const SharedExecutable&, nb::handle, nb::handle, nb::handle, nb::handle>(),
+           nb::arg(), any, any, nb::arg(), any)
+      .def("run", &OpenDevice::run, nb::arg(), any, any, any, any, any, any)
+      .def("take_findings", &OpenDevice::take_findings)
       .def("read_variable", &OpenDevice::read_variable, any)
       .def("write_variable", &OpenDevice::write_variable, any, nb::arg());
 }

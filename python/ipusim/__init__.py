@@ -4,7 +4,7 @@ from ipusim import poplar
 from ipusim._compare import Comparison, TensorComparison, compare
 from ipusim._compiler import compile
 from ipusim._core import __version__
-from ipusim._device import Device, Result
+from ipusim._device import Device, Finding, Result
 from ipusim._errors import Error, Fault, InternalError, OutOfMemoryError
 from ipusim._model import ModelInput, ModelLike, infer_types, model_inputs, supported_ops
 from ipusim._program import Program, load
@@ -28,6 +28,7 @@ __all__ = [
     "Device",
     "Error",
     "Fault",
+    "Finding",
     "Hyperparameter",
     "InternalError",
     "ModelInput",

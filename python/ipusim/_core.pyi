@@ -40,7 +40,12 @@ class Record:
 
 class Device:
     def __init__(
-        self, program: Executable, engine: str, threads: int | None, engine_options: dict[str, str]
+        self,
+        program: Executable,
+        engine: str,
+        threads: int | None,
+        engine_options: dict[str, str],
+        check: bool,
     ) -> None: ...
     def run(
         self,
@@ -50,7 +55,9 @@ class Device:
         trace: bytes | None,
         trace_tiles: str | None,
         trace_instructions: int | None,
+        instruction_profile: bytes | None,
     ) -> tuple[list[tuple[str, RawTensor]], Record]: ...
+    def take_findings(self) -> list[tuple[str, int, int, int, str, str, str, str]]: ...
     def read_variable(self, name: str) -> RawTensor: ...
     def write_variable(self, name: str, value: RawTensor) -> None: ...
 

@@ -6,6 +6,7 @@ import threading
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self, TypeVar
 
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ipusim import _core
-from ipusim._errors import Error
+from ipusim._errors import Error, Fault
 from ipusim._options import Options, as_text
 from ipusim._program import Program
 from ipusim._tensors import from_raw, named_to_raw, to_raw
@@ -24,11 +25,31 @@ _ACCUMULATOR_PREFIX = "Accum___"
 RANDOM_SEED = "ipusim.random_seed"
 
 
+@dataclass(frozen=True)
+class Finding:
+    """One report of a Device that checks. The supervisor is worker -1."""
+
+    kind: str
+    tile: int
+    worker: int
+    cycle: int
+    op: str
+    codelet: str
+    source: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
 class Result:
     """One run's outputs and cycles. It outlives its device."""
 
-    def __init__(self, outputs: dict[str, NDArray[Any]], record: _core.Record) -> None:
+    def __init__(
+        self, outputs: dict[str, NDArray[Any]], record: _core.Record, findings: list[Finding]
+    ) -> None:
         self.outputs = outputs
+        self.findings = findings
         self.cycles = record.cycles()
         self._record = record
 
@@ -52,6 +73,7 @@ class Device:
     Args:
         threads: host threads for a run; by default, one for each core.
         engine_options: Poplar's, such as "autoReport.all". POPLAR_ENGINE_OPTIONS overrides them.
+        check: look for silent mistakes, as `--check` does, and list them in `Result.findings`.
     """
 
     def __init__(
@@ -61,13 +83,14 @@ class Device:
         threads: int | None = None,
         *,
         engine_options: Options | None = None,
+        check: bool = False,
     ) -> None:
         if not isinstance(program, Program):
             kind = type(program).__name__
             raise Error(f"a Device takes a program from ipusim.compile or ipusim.load, not {kind}")
         self.program = program
         self._machine: _core.Device | None = _core.Device(
-            program._executable, engine, threads, as_text(engine_options, "engine_options")
+            program._executable, engine, threads, as_text(engine_options, "engine_options"), check
         )
         self._why_closed = "the device is closed"
         # The machine has a lock too, but Ctrl-C can end the wait for this one.
@@ -85,6 +108,7 @@ class Device:
         trace: str | os.PathLike[str] | None = None,
         trace_tiles: str | int | Iterable[int] | None = None,
         trace_instructions: int | None = None,
+        instruction_profile: str | os.PathLike[str] | None = None,
     ) -> Result:
         """Runs the program once. Past `max_cycles`, it raises Fault.
 
@@ -94,12 +118,12 @@ class Device:
             trace: a file to write the run's trace to.
             trace_tiles: the tiles in it, as numbers, "all" or "0-15,64". By default, a sample.
             trace_instructions: a tile whose every instruction is in it.
+            instruction_profile: a file to write each codelet's listing to, with its slots.
         """
         if trace is None and (trace_tiles is not None or trace_instructions is not None):
             raise Error("trace_tiles and trace_instructions need a file: pass trace=PATH too")
-        if not isinstance(trace, str | os.PathLike | None):
-            raise Error(f"trace must be a path, not {trace!r}")
-        path = None if trace is None else os.fsencode(trace)
+        path = _optional_path(trace, "trace")
+        listing = _optional_path(instruction_profile, "instruction_profile")
         if isinstance(trace_tiles, Iterable) and not isinstance(trace_tiles, str):
             trace_tiles = ",".join(map(str, trace_tiles))
         tiles = None if trace_tiles is None else str(trace_tiles)
@@ -109,15 +133,22 @@ class Device:
             if self._stopped_early:
                 self._clear_accumulators(machine)
             self._stopped_early = True
-            finished = machine.run(raw, max_cycles, entry_point, path, tiles, trace_instructions)
+            try:
+                finished = machine.run(
+                    raw, max_cycles, entry_point, path, tiles, trace_instructions, listing
+                )
+            except Fault as fault:
+                for *_, text in machine.take_findings():
+                    fault.add_note(f"check: {text}")
+                raise
             self._stopped_early = False
-            return finished
+            return *finished, [Finding(*fields) for fields in machine.take_findings()]
 
-        outputs, record = self._use(work)
+        outputs, record, findings = self._use(work)
         if trace is not None:
             for warning in record.trace_warnings():
                 warnings.warn(warning, stacklevel=2)
-        return Result({name: from_raw(tensor) for name, tensor in outputs}, record)
+        return Result({name: from_raw(tensor) for name, tensor in outputs}, record, findings)
 
     def read_variable(self, name: str) -> NDArray[Any]:
         """A copy of one of `program.variables`."""
@@ -182,6 +213,12 @@ class Device:
         self._turn = threading.RLock()
         self._busy = False
         self.close()
+
+
+def _optional_path(given: object, name: str) -> bytes | None:
+    if not isinstance(given, str | os.PathLike | None):
+        raise Error(f"{name} must be a path, not {given!r}")
+    return None if given is None else os.fsencode(given)
 
 
 _devices: weakref.WeakSet[Device] = weakref.WeakSet()

@@ -39,6 +39,7 @@ class Supervisor final : private SupervisorPort {
   bool has_busy_workers() const { return workers_free_from_ == kNever; }
 
   const std::optional<TileStop>& stop() const { return stop_; }
+  const Context& context() const { return context_; }
   uint32_t pc() const { return pc_; }
   int64_t retired() const { return retired_; }
   uint32_t host_transfer() const { return csrs_.host_transfer; }

@@ -2,6 +2,7 @@
 
 #include "sim/core/engines.h"
 #include "sim/core/host_float_mode.h"
+#include "sim/core/tile_observer.h"
 #include "support/prefetch.h"
 
 namespace ipusim {
@@ -16,6 +17,7 @@ struct TileCore::Parts {
 
   const CodeCache& code;
   EngineKind engine;
+  TileObserver* observer = nullptr;
   TileState tile;
   Supervisor supervisor;
 };
@@ -29,14 +31,18 @@ TileCore::~TileCore() = default;
 void TileCore::start(uint32_t entry, int64_t cycle) {
   parts_->tile.reset();
   parts_->supervisor.start(entry, cycle);
+  if (parts_->observer != nullptr) {
+    parts_->observer->before_run(parts_->tile, parts_->supervisor);
+  }
 }
 
-void TileCore::observe(TileObserver* observer) { parts_->tile.observer = observer; }
+void TileCore::observe(TileObserver* observer) { parts_->observer = observer; }
 
 void TileCore::log_workers(BoundedLog<WorkerSpan>* log) { parts_->supervisor.log_workers(log); }
 
 TileStop TileCore::run(int64_t cycle_limit) {
-  auto& [code, engine, tile, supervisor] = *parts_;
+  auto& [code, engine, observer, tile, supervisor] = *parts_;
+  tile.observer = observer != nullptr && observer->wants_issues() ? observer : nullptr;
   const HostFloatMode float_mode;
   if (engine == EngineKind::Fast && tile.observer == nullptr) {
     run_fast_engine(tile, supervisor, code, cycle_limit);

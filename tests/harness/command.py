@@ -86,23 +86,23 @@ def _run_engine(case, arguments, folder, engine, env):
     return Result(outputs, json.loads((out / "profile.json").read_text()), done.stderr)
 
 
-def _through_command(case, env, **machine):
+def _through_command(case, env, _excused, **machine):
     with tempfile.TemporaryDirectory() as name:
         arguments = write_case(case, Path(name), **machine)
         return [_run_engine(case, arguments, Path(name), engine, env) for engine in ENGINES]
 
 
-def _through_package(case, env, **machine):
+def _through_package(case, env, excused, **machine):
     with time_limit(HANG_SECONDS):
         program, log = compile_case(case, env, **machine)
-        return [Result(*run_case(case, program, engine), log) for engine in ENGINES]
+        return [Result(*run_case(case, program, engine, excused), log) for engine in ENGINES]
 
 
-def simulate(case, env=None, **machine):
+def simulate(case, env=None, excused=(), **machine):
     """Runs both engines, which must agree on every bit and every cycle."""
     # IPUSIM names another build of the command to test, such as one with sanitizers.
     through = _through_command if "IPUSIM" in os.environ else _through_package
-    fast, reference = through(case, env, **machine)
+    fast, reference = through(case, env, excused, **machine)
     for one, other in zip(fast.outputs, reference.outputs, strict=True):
         assert_same_bits(one, other)
     assert fast.profile == reference.profile

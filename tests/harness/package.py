@@ -6,6 +6,8 @@ import tempfile
 from contextlib import contextmanager
 from unittest import mock
 
+import numpy as np
+
 import ipusim
 
 
@@ -48,8 +50,20 @@ def compile_case(case, env=None, tiles=4, **settings):
         return program, log.read().decode(errors="replace")
 
 
-def run_case(case, program, engine):
-    """Returns the outputs and the profile."""
-    with ipusim.Device(program, engine) as device:
+def assert_clean(result, excused=()):
+    """The only reports are of NaNs and overflows that the outputs bear out, or are `excused`."""
+    excused = set(excused)
+    for output in result.outputs.values():
+        if output.dtype.kind == "f" and np.isnan(output).any():
+            excused.add("NaN")
+        if output.dtype.kind == "f" and (abs(output) == np.finfo(np.float16).max).any():
+            excused.add("f16 overflow")
+    assert [str(finding) for finding in result.findings if finding.kind not in excused] == []
+
+
+def run_case(case, program, engine, excused=()):
+    """Returns the outputs and the profile. The reference engine's run is checked too."""
+    with ipusim.Device(program, engine, check=engine == "reference") as device:
         result = device.run({name: case.inputs[name] for name in program.inputs})
+    assert_clean(result, excused)
     return [result.outputs[name] for name in case.output_names], result.profile

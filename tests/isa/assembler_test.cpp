@@ -192,7 +192,7 @@ TEST_CASE(".owns gives the workers launched after it their variables") {
     b: .word 1, 2, 3)");
   const TileSymbols symbols = unpack_symbols(program, 0);
   CHECK(program.symbol_names == std::vector<std::string>{"a", "b"});
-  CHECK(symbols.variables == std::vector<TileVariable>{{0, kData, 8}, {1, kData + 8, 12}});
+  CHECK(symbols.variables == std::vector<TileVariable>{{0, kData, 8, true}, {1, kData + 8, 12}});
   CHECK(symbols.vertices == std::vector<TileVertex>{{{kBase + 4, kBase + 12}, 0, 0, {1}},
                                                     {{kBase + 12}, 0, 0, {0, 1}}});
   CHECK_THROWS_WITH(assembled("top: nop\n.owns top"), contains("2:7: there is no data at 0x4c000"));

@@ -209,7 +209,9 @@ def test_f16_attention_masks(rng, masking):
     x, keep = any_values(rng, (9, 9), np.float16), np.tri(9, dtype=bool)
     mask = np.where(keep, 0, -np.inf).astype(np.float16)
     nodes = [node(*masking, "masked"), node("Softmax", "masked", "y")]
-    (y,) = simulate(graph(nodes, "y", x=x, keep=keep, mask=mask)).outputs
+    # To f16 arithmetic, adding -inf is an overflow.
+    excused = ["f16 overflow"] if masking[0] == "Add" else []
+    (y,) = simulate(graph(nodes, "y", x=x, keep=keep, mask=mask), excused=excused).outputs
     assert_within_ulps(y, torch.from_numpy(x + mask).double().softmax(1).numpy(), 0.501)
     assert not y[~keep].any()
 

@@ -27,21 +27,24 @@ Argument LoopBody::literal(uint32_t word) {
   return result;
 }
 
-Argument LoopBody::word(std::string mnemonic, std::vector<Argument> sources) {
+Argument LoopBody::word(std::string mnemonic, std::vector<Argument> sources,
+                        std::source_location caller) {
   const Argument result = temporary(OperandKind::Main);
-  write(std::move(mnemonic), result, std::move(sources));
+  write(std::move(mnemonic), result, std::move(sources), caller);
   return result;
 }
 
-Argument LoopBody::pair(std::string mnemonic, std::vector<Argument> sources) {
+Argument LoopBody::pair(std::string mnemonic, std::vector<Argument> sources,
+                        std::source_location caller) {
   const Argument result = temporary(OperandKind::AuxPair);
-  write(std::move(mnemonic), result, std::move(sources));
+  write(std::move(mnemonic), result, std::move(sources), caller);
   return result;
 }
 
-void LoopBody::write(std::string mnemonic, Argument destination, std::vector<Argument> sources) {
+void LoopBody::write(std::string mnemonic, Argument destination, std::vector<Argument> sources,
+                     std::source_location caller) {
   sources.insert(sources.begin(), destination);
-  statements.push_back({std::move(mnemonic), std::move(sources)});
+  statements.push_back({std::move(mnemonic), std::move(sources), caller});
 }
 
 Argument LoopBody::load(OperandKind kind, Operand pointer) {
@@ -54,13 +57,16 @@ Argument LoopBody::load(OperandKind kind, Operand pointer) {
 void LoopBody::store(OperandKind kind, Argument value, Operand pointer) {
   statements.push_back({.mnemonic = kind == OperandKind::Main ? "st32step" : "st64step",
                         .arguments = {value, kZero, pointer, 1},
+                        .origin = std::source_location::current(),
                         .writes_first = false});
 }
 
 void LoopBody::move_to_aux(Argument destination, Argument source) {
   uses_scratch = true;
-  statements.push_back(
-      {.mnemonic = "st32", .arguments = {source, scratch, kZero, 0}, .writes_first = false});
+  statements.push_back({.mnemonic = "st32",
+                        .arguments = {source, scratch, kZero, 0},
+                        .origin = std::source_location::current(),
+                        .writes_first = false});
   write("ld32", destination, {scratch, kZero, 0});
 }
 

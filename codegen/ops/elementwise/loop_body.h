@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <source_location>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,7 @@ struct Temporary {
 struct Statement {
   std::string mnemonic;
   std::vector<Argument> arguments;
+  std::source_location origin;
   bool writes_first = true;
   bool loads_input = false;  ///< depends only on earlier loads, so it may move up to them
 };
@@ -53,11 +55,14 @@ class LoopBody {
   Argument literal(uint32_t word);
 
   /// An instruction whose result is a new main register.
-  Argument word(std::string mnemonic, std::vector<Argument> sources);
+  Argument word(std::string mnemonic, std::vector<Argument> sources,
+                std::source_location caller = std::source_location::current());
   /// One whose result is a new aux pair.
-  Argument pair(std::string mnemonic, std::vector<Argument> sources);
+  Argument pair(std::string mnemonic, std::vector<Argument> sources,
+                std::source_location caller = std::source_location::current());
   /// One that writes, or updates, what is there already.
-  void write(std::string mnemonic, Argument destination, std::vector<Argument> sources);
+  void write(std::string mnemonic, Argument destination, std::vector<Argument> sources,
+             std::source_location caller = std::source_location::current());
 
   Argument load(OperandKind kind, Operand pointer);
   void store(OperandKind kind, Argument value, Operand pointer);

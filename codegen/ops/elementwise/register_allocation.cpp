@@ -198,7 +198,7 @@ class Allocator {
       operands.insert(operands.begin(), operand_of(first));
     }
     if (statement.writes_first) places_[first.temporary].slot = 0;
-    result_.body.emplace_back(statement.mnemonic, operands);
+    result_.body.emplace_back(Mnemonic(statement.mnemonic, statement.origin), operands);
   }
 
   LoopBody loop_;

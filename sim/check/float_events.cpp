@@ -1,0 +1,93 @@
+#include "sim/check/float_events.h"
+
+#include <algorithm>
+
+#include "sim/check/cells.h"
+
+namespace ipusim::check {
+namespace {
+
+constexpr uint32_t kLowHalf = 0xFFFF;
+
+template <typename Test>
+uint32_t halves_where(uint32_t word, Test test) {
+  return (test(word & kLowHalf) ? kLowHalf : 0) | (test(word >> 16) ? ~kLowHalf : 0);
+}
+
+uint32_t nan_lanes(uint32_t word, bool holds_halves) {
+  if (!holds_halves) return (word & ~kFloatSign) > kFloatInfinity ? ~0U : 0;
+  return halves_where(word, [](uint32_t half) { return (half & ~kHalfSign) > kHalfInfinity; });
+}
+
+bool works_on_halves(const Instruction& row) { return row.mnemonic.starts_with("f16"); }
+
+bool accumulators_hold_nan(const Context& context) {
+  const auto is_nan = [](float value) { return std::isnan(value); };
+  return std::ranges::any_of(context.accumulators.working, is_nan) ||
+         std::ranges::any_of(context.accumulators.staging, is_nan) || is_nan(context.tas);
+}
+
+bool operands_hold_nan(const DecodedInstruction& instruction, const Context& context) {
+  const Instruction& row = *instruction.row;
+  bool found = false;
+  for (size_t i = 0; i < row.operands.size(); ++i) {
+    const OperandSpec& operand = row.operands[i];
+    if (operand.access != Access::Read) continue;
+    // "siso" is single in, single out.
+    const bool is_single =
+        operand.name == "partials" && row.mnemonic.find("siso") != std::string_view::npos;
+    for_each_cell(cells_of(operand, instruction.operands[i]), false, [&](int cell) {
+      found |= nan_lanes(read_cell(context, cell), works_on_halves(row) && !is_single) != 0;
+    });
+  }
+  if (!effects_of(row).reads_weights) return found;
+  return found || std::ranges::any_of(context.weights->words, [&](uint64_t word) {
+           return (nan_lanes(static_cast<uint32_t>(word), works_on_halves(row)) |
+                   nan_lanes(static_cast<uint32_t>(word >> 32), works_on_halves(row))) != 0;
+         });
+}
+
+}  // namespace
+
+std::vector<FloatEvent> float_events(const DecodedInstruction& instruction,
+                                     const Context& context) {
+  const Instruction& row = *instruction.row;
+  if (row.operands.empty()) return {};
+  Context after = context;
+  try_out(instruction, after);
+
+  std::vector<FloatEvent> events;
+  const auto note = [&](CheckKind kind, int cell, uint32_t bits) {
+    if (bits != 0) events.push_back({kind, cell, bits});
+  };
+  if ((after.fp.status & kFpInvalid) != 0) {
+    // A conversion to an integer sets the flag too, but gives none of these patterns.
+    for_each_cell(register_use(instruction).writes, false, [&](int cell) {
+      const uint32_t word = read_cell(after, cell);
+      if (works_on_halves(row) || word == kFloatNan) {
+        note(CheckKind::Nan, cell, nan_lanes(word, works_on_halves(row)));
+      }
+    });
+  }
+  if ((after.fp.status & kFpOverflow) != 0) {
+    // The f16 lanes that overflow are those that the overflow mode changes.
+    Context other = context;
+    other.fp.control ^= kFpNanOnOverflow;
+    try_out(instruction, other);
+    for_each_cell(register_use(instruction).writes, false, [&](int cell) {
+      const uint32_t changed = read_cell(after, cell) ^ read_cell(other, cell);
+      note(CheckKind::HalfOverflow, cell,
+           halves_where(changed, [](uint32_t half) { return half != 0; }));
+    });
+  }
+  // Accumulation sets no flags.
+  if (effects_of(row).uses_accumulators && accumulators_hold_nan(after) &&
+      !accumulators_hold_nan(context) && !operands_hold_nan(instruction, context)) {
+    for_each_cell(0, true, [&](int cell) {
+      note(CheckKind::Nan, cell, nan_lanes(read_cell(after, cell), false));
+    });
+  }
+  return events;
+}
+
+}  // namespace ipusim::check
