@@ -6,6 +6,9 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+# Its uploader's threads read the environment, which is not safe while a test changes it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 @pytest.fixture
 def rng(request):

@@ -4,9 +4,9 @@ import os
 import signal
 import tempfile
 from contextlib import contextmanager
-from unittest import mock
 
 import numpy as np
+import pytest
 
 import ipusim
 
@@ -42,7 +42,9 @@ def compile_case(case, env=None, tiles=4, **settings):
     run_time = {name for name, each in declared.items() if not each.fixes_shape}
     constants = {name: x for name, x in case.inputs.items() if name not in run_time}
     shapes = {name: x.shape for name, x in case.inputs.items() if name not in constants}
-    with tempfile.TemporaryFile() as log, stderr_into(log), mock.patch.dict(os.environ, env or {}):
+    with tempfile.TemporaryFile() as log, stderr_into(log), pytest.MonkeyPatch.context() as patch:
+        for name, value in (env or {}).items():
+            patch.setenv(name, value)
         program = ipusim.compile(
             case.model, tiles=tiles, constants=constants, input_shapes=shapes, **settings
         )
