@@ -63,6 +63,7 @@ def needs_nameless_files():
         (f"{RUN} --profile out/file", None),
         (f"{RUN} --trace out/file", None),
         (f"{RUN} --report out/file", None),
+        (f"{RUN} --instruction-profile out/file", None),
         (RUN, AUTO_REPORT),
         ("compile model.onnx --tiles 2 --dim batch=2 -o out/file", None),
         ("asm program.s --tiles 1 -o out/file", None),

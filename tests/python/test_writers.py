@@ -1,5 +1,6 @@
 """Each of the packages' writers leaves the old file whole when the disk fills up."""
 
+import json
 import os
 import resource
 import signal
@@ -11,12 +12,15 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import torch
 
 import ipusim
 import popart
+import poptorch
 from harness.command import ROOT
 from harness.models import op
-from harness.popart_sessions import dot_product, session
+from harness.popart_sessions import dot_product, run, session
+from harness.torch_models import on_ipu
 
 X = np.arange(64, dtype=np.float32)
 MODEL = op("Relu", X).model
@@ -108,3 +112,26 @@ def test_a_sweep_keeps_its_files_when_stdout_fails(tmp_path):
     os.close(ours)
     assert sweep(theirs).returncode == -signal.SIGPIPE
     os.close(theirs)
+
+
+def test_names_that_are_not_utf8_reach_reports(tmp_path, monkeypatch):
+    monkeypatch.setenv("POPTORCH_SMALL_IPU_MODEL", "1")
+    odd = tmp_path / os.fsdecode(b"caf\xe9 1")
+    codelet = odd.with_suffix(".s")
+    codelet.write_text("exitz $mzero")
+    graph = ipusim.poplar.Graph(tiles=1)
+    compute_set = graph.add_compute_set("set")
+    graph.add_vertex(compute_set, graph.add_codelet(codelet, {}), 0, {})
+    reports = {"autoReport.all": True, "autoReport.directory": odd / "poplar"}
+    program = graph.compile(ipusim.poplar.Execute(compute_set))
+    result = ipusim.Device(program, engine_options=reports).run(
+        trace=odd / "t.json", trace_instructions=0
+    )
+    assert "caf" in str(result.profile["steps"])
+
+    builder, y, _ = dot_product(X)
+    reports = {"autoReport.all": "true", "autoReport.directory": str(odd / "popart")}
+    run(session(builder, [y], engineOptions=reports), {"x": X})
+    on_ipu(torch.relu, poptorch.Options().enableProfiling(odd / "poptorch"))(torch.ones(4))
+    for front_end in ("poplar", "popart", "poptorch"):
+        assert json.loads((odd / front_end / "trace.json").read_bytes())["traceEvents"]
