@@ -3,11 +3,12 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
-build_packages=(g++ cmake ninja-build ccache pkg-config libsystemc-dev libboost-dev libfmt-dev
-  libspdlog-dev nlohmann-json3-dev libcli11-dev libprotozero-dev libxbyak-dev libzip-dev catch2
-  libmpfr-dev)
+library_packages=(libsystemc-dev libboost-dev libfmt-dev libspdlog-dev nlohmann-json3-dev
+  libcli11-dev libprotozero-dev libxbyak-dev libzip-dev)
+build_packages=(g++ cmake ninja-build ccache pkg-config "${library_packages[@]}" catch2 libmpfr-dev)
 python_packages=(python3-venv python3-dev)
-test_packages=(chromium fonts-dejavu-core locales)
+test_packages=(chromium fonts-dejavu-core locales make)
+wheel_packages=(git patchelf)
 lint_packages=(clang-format-22 clang-tidy-22)
 
 say() { echo "ipusim: $*" >&2; }
@@ -41,6 +42,18 @@ build() {
   install_packages "${build_packages[@]}"
   [[ -f $root/build/build.ninja ]] || cmake -S "$root" --preset default >&2
   ninja -C "$root/build" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@" >&2
+}
+
+# extra_libraries FILE: the paths of the shared libraries that it loads, but for those that a wheel
+# may expect on every Linux.
+extra_libraries() {
+  ldd "$1" | awk '$2 == "=>" && $1 !~ /^lib(c|m|z|gcc_s|stdc\+\+)\.so/ { print $3 }'
+}
+
+# Has pip compile as build/ does, from a folder as deep, so that ccache serves both.
+share_cache_with_pip() {
+  export SKBUILD_BUILD_DIR=build-wheel CXX=${CXX:-c++}
+  export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 }
 
 # install_python_group GROUP [FOLDER]: one of pyproject.toml's dependency groups, into .venv or

@@ -48,3 +48,4 @@ def test_a_program_assembles_compiles_and_runs_beside_headers_named_like_ours(pr
     assert output_of(tmp_path / "build/consumer", "square.onnx", "x.npy", ".", cwd=tmp_path) == ""
     np.testing.assert_array_equal(np.load(tmp_path / "assembled.npy"), x)
     np.testing.assert_array_equal(np.load(tmp_path / "compiled.npy"), x * x)
+    np.testing.assert_array_equal(np.load(tmp_path / "copied.npy"), x)

@@ -6,6 +6,7 @@ import re
 import subprocess
 
 from harness.command import ROOT
+from harness.install import output_of
 
 
 def packages_asked_for(build, *options, **env):
@@ -29,8 +30,8 @@ def test_only_what_is_missing_is_named(tmp_path):
 
 
 def test_every_library_that_the_scripts_install_is_named(tmp_path):
-    scripts = (ROOT / "scripts/common.sh").read_text()
-    expected = set(re.search(r"build_packages=\((.*?)\)", scripts, re.DOTALL)[1].split())
+    script = 'source scripts/common.sh; echo "${build_packages[@]}"'
+    expected = set(output_of("bash", "-c", script, cwd=ROOT).split())
     expected -= {"g++", "cmake", "ninja-build", "ccache"}
     if platform.machine() != "x86_64":
         expected.remove("libxbyak-dev")

@@ -176,3 +176,23 @@ TEST_CASE("a system takes non-blocking transactions") {
   CHECK(system.take_record().cycles.total == 1330);
   CHECK(sc_time_stamp() == nanoseconds(5 + 1000));
 }
+
+// The one test in SystemC's default context, which a process can elaborate only once.
+TEST_CASE("a platform's thread can use a Device as its reference") {
+  const auto executable = relay();
+  const std::vector<int32_t> x = sixteen_from(-8);
+  Bench bench("bench", executable);
+  RunResult reference;
+  std::vector<int32_t> y;
+  const Thread driver("driver", [&] { y = run_relay(bench, x); });
+  const Thread checker("checker", [&] {
+    wait(nanoseconds(500));
+    reference = Device(executable).run({{"x", tensor(DType::I32, {16}, x)}});
+    wait(nanoseconds(20'000));
+  });
+  sc_start();
+
+  CHECK(y == values_of(reference.outputs.at("y")));
+  CHECK(bench.system.take_record() == reference.record);
+  CHECK(sc_time_stamp() == nanoseconds(20'500));
+}
