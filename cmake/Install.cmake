@@ -7,8 +7,9 @@ list(TRANSFORM libraries PREPEND ipusim_)
 
 # These, and all that they include. docs/embedding.md lists them too.
 set(public_headers
-    codegen/compile.h codegen/poplar/graph.h graph/builder.h graph/onnx/import.h isa/assembler.h
-    isa/disassembler.h sim/core/tile_observer.h sim/device.h sim/host_tensors.h sim/system.h
+    codegen/compile.h codegen/poplar/graph.h graph/onnx/import.h isa/assembler.h isa/disassembler.h
+    sim/check/checker.h sim/core/tile_observer.h sim/debug/instruction_profile.h
+    sim/device.h sim/host_tensors.h sim/system.h
     support/error.h support/files.h support/float_formats.h support/npy.h traces/profile.h
     traces/report.h traces/summary.h traces/trace.h)
 
@@ -29,6 +30,6 @@ install(FILES LICENSE TYPE DOC)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/ipusim)
 set(version_file ${PROJECT_BINARY_DIR}/ipusim-config-version.cmake)
-write_basic_package_version_file(${version_file} COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(${version_file} COMPATIBILITY AnyNewerVersion)
 install(EXPORT ipusim NAMESPACE ipusim:: FILE ipusim-targets.cmake DESTINATION ${package})
 install(FILES cmake/ipusim-config.cmake cmake/SystemC.cmake ${version_file} DESTINATION ${package})

@@ -20,9 +20,7 @@ F32 = np.float32
 def device_gradients(case, names, loss="loss", tiles=4, **training):
     anchors = [f"Gradient___{name}" for name in names]
     step = ipusim.Step(training=ipusim.Training(loss, **training))
-    program = ipusim.compile(
-        case.model, target, tiles, anchors=anchors, anchors_only=True, step=step
-    )
+    program = ipusim.compile(case.model, tiles=tiles, anchors=anchors, anchors_only=True, step=step)
     outputs = ipusim.Device(program).run(case.inputs).outputs
     return [outputs[anchor] for anchor in anchors]
 
