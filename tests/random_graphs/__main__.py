@@ -24,7 +24,7 @@ def main():
     parser = argparse.ArgumentParser(prog="random_graphs", description=__doc__)
     parser.add_argument("seeds", nargs="+", type=seeds, help="such as 17 or 0-9999")
     parser.add_argument(
-        "--shrink", action="store_true", help="cut down and print what does not pass"
+        "--shrink", action="store_true", help="cut down and print each graph that fails"
     )
     arguments = parser.parse_args()
     total, worker = Tally(), new_worker()
@@ -42,7 +42,7 @@ def main():
                 reports=[report(seed, Verdict("exception", f"{error!r}\n{error.__cause__}"))]
             )
             tally.verdicts["exception"] += 1
-        for text in tally.reports:
+        for text in tally.reports + tally.notes:
             print(text, flush=True)
         total += tally
     worker.shutdown()

@@ -8,7 +8,7 @@ import torch
 
 import random_graphs.ops  # noqa: F401
 from random_graphs.case import generate
-from random_graphs.judge import PASSED, Verdict, judge, model_of
+from random_graphs.judge import TOO_LARGE, Verdict, judge, model_of
 from random_graphs.shrink import shrink
 from random_graphs.witness import witness
 
@@ -23,7 +23,8 @@ class Tally:
     ops: Counter = field(default_factory=Counter)
     witnessed: Counter = field(default_factory=Counter)
     models: Counter = field(default_factory=Counter)
-    reports: list = field(default_factory=list)
+    reports: list = field(default_factory=list)  # of the failures
+    notes: list = field(default_factory=list)
 
     def __iadd__(self, other):
         for key, x in vars(other).items():
@@ -77,11 +78,13 @@ def try_seed(seed, shrinks=False):
     tally.features.update(features(case.settings))
     tally.ops.update(each.op for each in nodes)
     tally.models[hashlib.sha256(model_of(case).SerializeToString()).digest()] += 1
-    if shrinks and verdict.kind != PASSED:
+    if shrinks and verdict.is_failure:
         case = shrink(case, lambda smaller: judge(smaller).kind == verdict.kind)
         tally.reports.append(
             f"seed {seed}: {verdict.kind}: {judge(case).detail or verdict.detail}\n{case}\n"
         )
     elif verdict.is_failure:
         tally.reports.append(report(seed, verdict))
+    elif verdict.kind == TOO_LARGE:
+        tally.notes.append(f"seed {seed}: {verdict.detail.splitlines()[0]}")
     return tally

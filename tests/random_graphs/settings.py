@@ -87,10 +87,16 @@ def draw_settings(dice):
     elements = dice.one_of(60, 300, 300, 1000, 1000, 3000, 12000 if dice.chance(0.3) else 500)
     if isinstance(target, dict) and "tile_bytes" in target:
         elements = min(elements, tiles * target["tile_bytes"] // 400)
+    elements = min(elements, 1500 * tiles)
+    if dice.chance(0.04) and not is_whole_chip:
+        # Large enough for plans that work in waves, in chunks or over many tiles.
+        tiles = dice.one_of(5, 8, 13, 16, 37, 150 if shards == 1 else 24)
+        target = odd_target(dice) | {"tile_bytes": dice.one_of(131072, 262144)}
+        elements = min(2500 * tiles, 30000)
     return Settings(
         opset=dice.one_of(9, 13, 18, 18, 21, 21, 24, 24),
         floats=floats,
-        elements=min(elements, 1500 * tiles),
+        elements=elements,
         coarse_share=dice.one_of(0, 0.5, 1, 1),
         favourite=dice.choice(FAVOURITES) if dice.chance(0.5) else None,
         trains=trains,
