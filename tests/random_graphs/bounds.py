@@ -296,6 +296,8 @@ def rounded(x, format, nearest=True):
     stored = (stored.half() if format is HALF else stored).double()
     if format is SINGLE and not ((stored != x.centre) & (x.error == 0)).any():
         return x  # what is inexact has been worked out in f32 already
+    if not x.size.numpy().max(initial=0) < format.largest:
+        raise Unfit("it may overflow")
     binade = torch.frexp(x.size).exponent.double().exp2() / 2
     spacing = (binade * format.ulp).clamp(min=format.smallest)
     is_known = x.error == 0

@@ -120,12 +120,13 @@ def compare(name, actual, dtype, ball):
             f"{name} is {actual.dtype}{list(actual.shape)}, not {dtype}{list(centre.shape)}"
         )
     distance = np.nan_to_num(abs(actual.astype(np.float64) - centre), nan=np.inf)
-    if (distance > error).any():
+    is_wrong = ~(distance <= error)
+    if is_wrong.any():
         worst = np.unravel_index((distance - error).argmax(), centre.shape)
         raise MismatchError(
             f"{name}{list(map(int, worst))} is {actual[worst]:.9g}, "
             f"not {centre[worst]:.9g} ± {error[worst]:.2g}; "
-            f"{(distance > error).sum()} of {centre.size} elements are out of bounds"
+            f"{is_wrong.sum()} of {centre.size} elements are out of bounds"
         )
     return closeness(ball)
 
