@@ -173,6 +173,11 @@ def product(function, *operands, steps_in=SINGLE, factors=None):
     size = function(*sizes)
     error = torch.zeros_like(size)
     error += steps_in.rounding(size, factors or function(*ones), math.prod(grains))
+    if factors:  # a product of only some of them may overflow, or underflow and then grow
+        growth = function(*(x.clamp(min=1) for x in sizes))
+        if not (growth < steps_in.largest).all():
+            raise Unfit("a partial product may overflow")
+        error += factors * steps_in.smallest * growth
     if not all(x.is_exact for x in operands):
         error += (size - function(*centres)).abs()
 

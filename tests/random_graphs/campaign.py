@@ -13,6 +13,7 @@ from random_graphs.shrink import shrink
 from random_graphs.witness import witness
 
 COMMAND = "PYTHONPATH=python:tests .venv/bin/python -m random_graphs"
+DOUBTFUL = "doubtful reference"
 
 
 @dataclass
@@ -70,7 +71,7 @@ def try_seed(seed, shrinks=False):
     try:
         tally.witnessed.update(each.op for each in nodes if witness(each, case.settings.opset))
     except AssertionError as error:
-        verdict = Verdict("doubtful reference", str(error))
+        verdict = Verdict(DOUBTFUL, str(error))
     else:
         verdict = judge(case)
     tally.verdicts[verdict.kind] += 1
@@ -78,7 +79,7 @@ def try_seed(seed, shrinks=False):
     tally.features.update(features(case.settings))
     tally.ops.update(each.op for each in nodes)
     tally.models[hashlib.sha256(model_of(case).SerializeToString()).digest()] += 1
-    if shrinks and verdict.is_failure:
+    if shrinks and verdict.is_failure and verdict.kind != DOUBTFUL:
         case = shrink(case, lambda smaller: judge(smaller).kind == verdict.kind)
         tally.reports.append(
             f"seed {seed}: {verdict.kind}: {judge(case).detail or verdict.detail}\n{case}\n"

@@ -5,21 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
 import pytest
 
 import ipusim
 from random_graphs.builder import Dice
 from random_graphs.campaign import Tally, try_seed
-from random_graphs.case import GRADIENT, generate
+from random_graphs.case import generate
 from random_graphs.graph import GRAPHCORE
-from random_graphs.judge import PASSED, judge
+from random_graphs.judge import PASSED, anchors_of, closeness, judge
 from random_graphs.operands import Generator
 from random_graphs.ops.registry import GENERATORS
 from random_graphs.settings import draw_settings
 from random_graphs.shrink import shrink
 
-SEEDS = range(150)
+SEEDS = range(200)
 
 
 def documented_ops():
@@ -69,17 +68,17 @@ def spoilt(name):
     return mock.patch.object(ipusim.Device, "run", spoil)
 
 
-@pytest.mark.parametrize("prefix", ["", GRADIENT])
-def test_a_small_error_is_caught_and_shrunk(prefix):
-    case = next(
-        case
-        for case in map(generate, SEEDS)
-        if case.settings.trains
-        and case.settings.floats == (np.float32,)
-        and len(case.graph.nodes) > 4
-    )
-    values = [x for x in case.differentiated if x.role == "input"] if prefix else case.graph.outputs
-    name = prefix + next(x.name for x in values if x.is_float)
+def closely_checked_tensors(of_gradients):
+    for case in map(generate, SEEDS):
+        names = anchors_of(case) if of_gradients else [x.name for x in case.graph.outputs]
+        for name in names if len(case.graph.nodes) > 4 else []:
+            if closeness(case.samples[0].expected[name]) == "to 1e-05":
+                yield case, name
+
+
+@pytest.mark.parametrize("of_gradients", [False, True])
+def test_a_small_error_is_caught_and_shrunk(of_gradients):
+    case, name = next(closely_checked_tensors(of_gradients))
     with spoilt(name):
         assert name in judge(case).detail
         smallest = shrink(case, lambda smaller: judge(smaller).is_failure)

@@ -85,8 +85,10 @@ def quotient(x, y):
 
 
 def require_no_wrapping(x, dtype):
-    if dtype.kind != "f" and (x.integers() != x.integers().astype(dtype)).any():
-        raise Unfit("ONNX does not say how wide the sum is")
+    """ONNX does not say how wide a sum inside an op is, and on tiles it has at most 32 bits."""
+    held = f"{dtype.kind}{min(dtype.itemsize, 4)}"
+    if dtype.kind != "f" and (x.integers() != x.integers().astype(held)).any():
+        raise Unfit("the sum wraps")
     return x
 
 
