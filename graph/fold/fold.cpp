@@ -170,7 +170,9 @@ std::optional<HostTensor> evaluate(const Graph& graph, ValueId value) {
   const TensorType& type = graph.type(value);
   if (element_count(type.shape) == 0) return HostTensor::zeros(type);
   if (element_count(type.shape) > kSmall) return {};
-  const std::set<int32_t> nodes = constant_ancestors(graph, value, graph.nodes.size());
+  // Every node of a long chain may ask, so the search back has a bound.
+  constexpr size_t kFurthest = 1024;
+  const std::set<int32_t> nodes = constant_ancestors(graph, value, kFurthest);
   if (nodes.empty()) return {};
   std::map<ValueId, Folded> known;
   for (const int32_t index : nodes) {

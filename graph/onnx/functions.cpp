@@ -1,6 +1,6 @@
 #include "graph/onnx/functions.h"
 
-#include <algorithm>
+#include <set>
 
 #include "graph/ops/registry.h"
 #include "support/error.h"
@@ -11,6 +11,44 @@ namespace {
 
 /// Each level of calls can multiply the nodes, so a small file could ask for any number.
 constexpr int64_t kMaxInlinedNodes = 250'000;
+/// Likewise, each of those nodes has its own copy of its names and attributes.
+constexpr int64_t kMaxInlinedBytes = int64_t{256} << 20;
+
+/// Roughly what a copy takes. Tensors are shared, and subgraphs are counted as they are copied.
+struct Footprint {
+  template <typename T>
+  int64_t operator()(const T& /*value*/) const {
+    return sizeof(T);
+  }
+  int64_t operator()(const std::string& text) const { return sizeof text + std::ssize(text); }
+  int64_t operator()(const Attribute& value) const { return std::visit(*this, value); }
+  int64_t operator()(const TensorProto& tensor) const { return sum(tensor.name, tensor.problem); }
+  int64_t operator()(const Dimension& axis) const { return sum(axis.size, axis.symbol); }
+  int64_t operator()(const ValueInfoProto& value) const {
+    return value.shape ? sum(value.name, *value.shape) : sum(value.name);
+  }
+  int64_t operator()(const NodeProto& node) const {
+    return sum(node.name, node.domain, node.op_type, node.overload, node.inputs, node.outputs,
+               node.attributes);
+  }
+  template <typename T>
+  int64_t operator()(const std::vector<T>& list) const {
+    int64_t bytes = 0;
+    for (const T& each : list) bytes += sum(each);
+    return bytes;
+  }
+  template <typename T>
+  int64_t operator()(const std::map<std::string, T>& map) const {
+    int64_t bytes = 0;
+    for (const auto& [key, value] : map) bytes += sum(key, value);
+    return bytes;
+  }
+
+  template <typename... Parts>
+  int64_t sum(const Parts&... parts) const {
+    return ((*this)(parts) + ...);
+  }
+};
 
 /// What the names in a list of nodes stand for. In the model's own graph, that is themselves.
 struct Frame {
@@ -28,12 +66,14 @@ class Inliner {
   explicit Inliner(const ModelProto& model) : model_(model) { reserve_names(model.graph); }
 
   GraphProto copy_graph(const GraphProto& graph, Frame frame) {
+    charge(frame, graph.inputs, graph.outputs, graph.initializers, frame.prefix, frame.names,
+           frame.attributes);
+    std::set<std::string_view> inputs;
+    for (const ValueInfoProto& input : graph.inputs) inputs.insert(input.name);
     GraphProto copy{.inputs = graph.inputs, .outputs = graph.outputs};
     for (ValueInfoProto& input : copy.inputs) input.name = define(input.name, frame);
     for (const auto& [name, tensor] : graph.initializers) {
-      const bool is_input =
-          frame.is_call() && std::ranges::count(graph.inputs, name, &ValueInfoProto::name) > 0;
-      copy.initializers[is_input ? rename(name, frame) : define(name, frame)] = tensor;
+      copy.initializers[inputs.contains(name) ? rename(name, frame) : define(name, frame)] = tensor;
     }
     for (const NodeProto& node : graph.nodes) {
       for (const std::string& output : node.outputs) define(output, frame);
@@ -44,6 +84,15 @@ class Inliner {
   }
 
  private:
+  bool is_inlined(const Frame& frame) const { return frame.opsets != &model_.opsets; }
+
+  template <typename... Parts>
+  void charge(const Frame& frame, const Parts&... copied) {
+    if (is_inlined(frame) && (inlined_bytes_ += Footprint().sum(copied...)) > kMaxInlinedBytes) {
+      fail("its functions expand to over {} MiB of names and attributes", kMaxInlinedBytes >> 20);
+    }
+  }
+
   void reserve_names(const GraphProto& graph) {
     for (const ValueInfoProto& input : graph.inputs) taken_[input.name];
     for (const auto& [name, tensor] : graph.initializers) taken_[name];
@@ -57,18 +106,20 @@ class Inliner {
   std::string define(const std::string& name, Frame& frame) {
     if (!frame.is_call() || name.empty()) return name;
     const std::string wanted = frame.prefix + name;
+    charge(frame, wanted);
     std::string fresh = wanted;
     while (!taken_.try_emplace(fresh).second)
       fresh = fmt::format("{}/{}", wanted, ++taken_[wanted]);
     return frame.names[name] = fresh;
   }
 
-  static std::string rename(const std::string& name, const Frame& frame) {
+  std::string rename(const std::string& name, const Frame& frame) {
     if (!frame.is_call() || name.empty()) return name;
     const auto known = frame.names.find(name);
     if (known == frame.names.end()) {
       fail("the function's value '{}{}' is read, but nothing makes it", frame.prefix, name);
     }
+    charge(frame, known->second);
     return known->second;
   }
 
@@ -87,6 +138,7 @@ class Inliner {
       if (reference != nullptr && !frame.attributes.contains(reference->name)) continue;
       Attribute& copy = attributes[name] =
           reference == nullptr ? value : frame.attributes.at(reference->name);
+      if (reference != nullptr) charge(frame, copy);
       if (auto* subgraph = std::get_if<Subgraph>(&copy)) {
         // A caller's subgraph has its final names already.
         Frame inner = reference == nullptr ? frame : Frame{frame.opsets};
@@ -105,9 +157,10 @@ class Inliner {
   }
 
   void append(const NodeProto& source, const Frame& frame, std::vector<NodeProto>& nodes) {
-    if (frame.opsets != &model_.opsets && ++inlined_nodes_ > kMaxInlinedNodes) {
+    if (is_inlined(frame) && ++inlined_nodes_ > kMaxInlinedNodes) {
       fail("its functions expand to over {} nodes", with_commas(kMaxInlinedNodes));
     }
+    charge(frame, source, frame.prefix);
     NodeProto node = source;
     node.name = frame.prefix + node.name;
     if (!node.opset) node.opset = opset_of(node.domain, frame);
@@ -132,6 +185,7 @@ class Inliner {
            function.outputs.size());
     }
     Frame frame{&function.opsets, call.name + "/", {}, call.attributes, depth};
+    charge(frame, function.defaults, function.inputs, function.outputs, call);
     frame.attributes.insert(function.defaults.begin(), function.defaults.end());
     for (size_t i = 0; i < function.inputs.size(); ++i) {
       frame.names[function.inputs[i]] = i < call.inputs.size() ? call.inputs[i] : "";
@@ -158,6 +212,7 @@ class Inliner {
   const ModelProto& model_;
   std::map<std::string, int> taken_;  ///< names, each with the last number that was put after it
   int64_t inlined_nodes_ = 0;
+  int64_t inlined_bytes_ = 0;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "graph/builder.h"
+#include "graph/onnx/import_budget.h"
 #include "graph/onnx/input_types.h"
 #include "graph/onnx/proto.h"
 #include "graph/onnx/supported_ops.h"
@@ -187,6 +188,7 @@ class Importer {
       inputs.push_back(name.empty() ? std::nullopt : std::optional(value(name)));
     }
     builder_.begin_origin({node.name, node.op_type});
+    const size_t first_primitive = builder_.graph().nodes.size();
     try {
       OpCall call(node, std::move(inputs), conv_options_, step_.training.has_value(), builder_,
                   std::bind_front(&Importer::add_subgraph, this));
@@ -197,6 +199,7 @@ class Importer {
         // An op may return its operand, but each name has a gradient of its own.
         bind(node.outputs[i], step_.training ? builder_.identity(results[i]) : results[i]);
       }
+      budget_.charge(node, std::span(builder_.graph().nodes).subspan(first_primitive));
     } catch (const Error& error) {
       fail("{}: {}", describe(node), error.what());
     }
@@ -262,6 +265,7 @@ class Importer {
   const StepOptions& step_;
   ConvOptions conv_options_;
   GraphBuilder builder_;
+  ImportBudget budget_;
   NamedValues values_;
   NamedValues states_;  // the initializers among them
   RecomputeMarks recompute_marks_;

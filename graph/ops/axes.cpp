@@ -63,7 +63,7 @@ void apply_auto_pad(OpCall& node, const Shape& x, prim::Window& window) {
 }
 
 void check_table_size(double entries) {
-  constexpr double kLargestTable = 1 << 24;
+  constexpr double kLargestTable = 1 << 22;
   if (entries > kLargestTable) {
     fail("one axis needs a table of {:.0f} entries, but the most is {:.0f}", entries,
          kLargestTable);

@@ -4,15 +4,30 @@
 #include "graph/fold/fold.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/rewrite.h"
+#include "graph/shapes.h"
 
 namespace ipusim {
 namespace {
+
+/// A small result may be larger than its operands, but all that growth has a limit. Past it, the
+/// tiles do the work.
+constexpr int64_t kMaxGrowthBytes = int64_t{64} << 20;
+
+int64_t growth_bytes(const Folded& result, const std::vector<Folded>& operands) {
+  int64_t growth = operands.empty() ? 0 : element_count(result.stored->type.shape);
+  for (const Folded& x : operands) {
+    if (x.exclusive || x.stored == result.stored) growth -= element_count(x.stored->type.shape);
+  }
+  // Scalars and shapes, which may need their 64 bits, always fold.
+  return growth <= kMaxTensorRank ? 0 : growth * size_of(result.stored->type.dtype);
+}
 
 /// What each value folds to. Where `stored` is null, it was needed only to fold another.
 std::vector<std::optional<Folded>> fold_values(const Graph& graph) {
   const std::vector<int> uses = count_uses(graph);
   std::vector<int> uses_left = uses;
   std::vector<std::optional<Folded>> folded(graph.values.size());
+  int64_t room = kMaxGrowthBytes;
   for (const Node& node : graph.nodes) {
     std::vector<Folded> operands;
     for (const ValueId input : node.inputs) {
@@ -24,6 +39,12 @@ std::vector<std::optional<Folded>> fold_values(const Graph& graph) {
     std::optional<Folded>& result = folded[output];
     result = fold_node(node.primitive, operands, graph.type(output));
     if (!result) continue;
+    const int64_t growth = growth_bytes(*result, operands);
+    if (growth > room) {
+      result.reset();
+      continue;
+    }
+    room -= growth;
     result->name = graph.values[output].name;
     if (result->name.empty() && !operands.empty()) result->name = operands.front().name;
     if (uses[output] > 1) result->exclusive = false;

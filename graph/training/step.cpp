@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "graph/builder.h"
 #include "graph/passes/rewrite.h"
@@ -159,9 +160,9 @@ class StepBuilder {
     for (auto* ports : {&graph.inputs, &graph.states}) {
       for (Port& port : *ports) port.value = renamed_[port.value];
     }
-    std::ranges::sort(graph.outputs, {}, [&](const Port& port) {
-      return std::ranges::find(source_.outputs, port.name, &Port::name);
-    });
+    std::map<std::string_view, size_t> order;
+    for (const Port& port : source_.outputs) order.emplace(port.name, order.size());
+    std::ranges::sort(graph.outputs, {}, [&](const Port& port) { return order.at(port.name); });
     return graph;
   }
 
