@@ -18,10 +18,15 @@ namespace {
 /// Lowering a tensor takes time in proportion to its size once it is far beyond the chip's.
 void refuse_hopeless_tensors(const Graph& graph, const Target& target) {
   constexpr int64_t kHopelessFactor = 16;
+  constexpr int64_t kHugeBytes = int64_t{1} << 30;
   for (const Value& value : graph.values) {
     const int64_t per_tile = element_count(value.type.shape) / target.tiles;
     const int size = device_size_of(value.type.dtype);
-    if (per_tile <= kHopelessFactor * target.tile_bytes / size) continue;
+    // Other values may be views or fused, and so never be stored whole.
+    const bool is_stored = graph.nodes[value.node].is<prim::Input, prim::Convolution>();
+    const bool is_huge = element_count(value.type.shape) > kHugeBytes / size;
+    const int64_t factor = is_stored && is_huge ? 1 : kHopelessFactor;
+    if (per_tile <= factor * target.tile_bytes / size) continue;
     const int32_t origin = graph.nodes[value.node].origin;
     const bool is_inner = value.name.empty() && origin != Origin::kNone;
     fail<OutOfMemoryError>(
@@ -72,9 +77,12 @@ Executable compile_with(const std::vector<Graph>& graphs, MachineProgram machine
     if (!log_enabled(LogModule::Poputil, LogLevel::Trace)) break;
     log(LogModule::Poputil, LogLevel::Trace, "Tile program:\n" + to_string(*program));
   }
-  return link_machine(machine, [&](double done) {
+  Executable executable = link_machine(machine, [&](double done) {
     if (progress) progress("linking", done);
   });
+  // All the batches of a step may be more than the host link carries.
+  validate(executable);
+  return executable;
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "codegen/layout/chunks.h"
 #include "codegen/layout/contents.h"
 #include "codegen/layout/views.h"
+#include "codegen/view_chain.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
 
@@ -84,6 +85,16 @@ void Lowering::make_persistent(const HostTensor* contents, const DistributedTens
 }
 
 DistributedTensor Lowering::apply_view(const Node& node) const {
+  if (const auto* concat = std::get_if<prim::Concat>(&node.primitive)) {
+    std::vector<const DistributedTensor*> parts;
+    size_t pieces = 0;
+    for (const ValueId part : view_operands(graph_, tensors_, node, target())) {
+      parts.push_back(&*tensors_[part]);
+      pieces += parts.back()->pieces.size();
+    }
+    check_piece_count(pieces, graph_, node, target());
+    return view::concat(parts, concat->axis);
+  }
   const DistributedTensor& operand = *tensors_[node.inputs[0]];
   const Shape& shape = graph_.type(node.outputs[0]).shape;
   const Primitive& primitive = node.primitive;
@@ -95,19 +106,15 @@ DistributedTensor Lowering::apply_view(const Node& node) const {
   if (const auto* slice = std::get_if<prim::Slice>(&primitive)) {
     return view::slice(operand, shape, slice->starts, slice->steps);
   }
-  if (const auto* pad = std::get_if<prim::Pad>(&primitive)) {
-    return view::pad(operand, shape, pad->lower, pad->steps);
-  }
-  const auto* concat = std::get_if<prim::Concat>(&primitive);
-  ensure(concat != nullptr, "a value is used before it is computed");
-  std::vector<const DistributedTensor*> parts;
-  for (const ValueId input : node.inputs) parts.push_back(&*tensors_[input]);
-  return view::concat(parts, concat->axis);
+  const auto* pad = std::get_if<prim::Pad>(&primitive);
+  ensure(pad != nullptr, "a value is used before it is computed");
+  return view::pad(operand, shape, pad->lower, pad->steps);
 }
 
 // Views are worked out only when asked for, which leaves their sources free for longer.
 const DistributedTensor& Lowering::tensor(ValueId value) {
   std::vector<ValueId> wanted{value};
+  ViewChain chain(graph_, tensors_, target());
   while (!wanted.empty()) {
     const ValueId next = wanted.back();
     const Node& node = graph_.producer(next);
@@ -117,10 +124,12 @@ const DistributedTensor& Lowering::tensor(ValueId value) {
       place(next, default_layout(graph_.type(next).shape));
     } else {
       const size_t waiting = wanted.size();
-      for (const ValueId input : node.inputs) {
+      for (const ValueId input : view_operands(graph_, tensors_, node, target())) {
         if (!tensors_[input]) wanted.push_back(input);
       }
-      if (wanted.size() == waiting) tensors_[next] = apply_view(node);
+      if (wanted.size() > waiting) continue;
+      tensors_[next] = apply_view(node);
+      chain.note_made(next);
     }
   }
   return *tensors_[value];
@@ -160,8 +169,9 @@ void Lowering::define(ValueId value, DistributedTensor tensor) {
 
 int32_t Lowering::label(ValueId value) {
   ValueId named = value;
-  while (is_free(named) && !is_source(graph_.producer(named)))
-    named = graph_.producer(named).inputs[0];
+  if (is_free(value)) {
+    while (!is_source(graph_.producer(named))) named = graph_.producer(named).inputs[0];
+  }
   const std::string& name = graph_.values[named].name;
   const std::string type = to_string(graph_.type(named));
   return name.empty() ? program_.add_label(type) : program_.add_tensor_label(name + " " + type);

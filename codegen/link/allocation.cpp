@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <queue>
 #include <tuple>
 
 #include "support/arithmetic.h"
@@ -53,8 +54,18 @@ class TileAllocator {
         entries_.push_back({id});
       }
     }
-    find_neighbours();
-    for (const size_t index : placement_order()) place(entries_[index], partners);
+    const int64_t always_live = tile_.peak_bytes;
+    const int64_t meetings = find_peak();
+    // Lists of neighbours would take memory in proportion to the square of the variables.
+    is_crowded_ = meetings > kMostMeetings &&
+                  meetings > std::ssize(entries_) * std::ssize(entries_) / kCrowdedRatio;
+    if (meetings > kMostMeetings && tile_.peak_bytes > program_.target.tile_bytes) {
+      // No addresses could fit, and the error needs none.
+      tile_.lowest -= tile_.peak_bytes - always_live;
+    } else {
+      if (!is_crowded_) find_neighbours();
+      for (const size_t index : placement_order()) place(entries_[index], partners);
+    }
     for (const VariableId id : stacked) {
       tile_.lowest -= variable(id).bytes;
       allocation_.addresses[id] = tile_.lowest;
@@ -63,36 +74,55 @@ class TileAllocator {
 
  private:
   static constexpr int64_t kUnplaced = INT64_MIN;
+  static constexpr int64_t kMostMeetings = 1 << 22;
+  static constexpr int64_t kCrowdedRatio = 64;
 
   struct Entry {
     VariableId id = 0;
     std::vector<VariableId> neighbours;  ///< live at the same time
   };
 
+  struct Placed {
+    Span span;
+    LiveRange live;
+  };
+
   const Variable& variable(VariableId id) const { return program_.variables[id]; }
   const LiveRange& range(VariableId id) const { return allocation_.ranges[id]; }
 
-  /// Sweeps through the steps, and finds the peak on the way.
-  void find_neighbours() {
+  /// Sorts the entries by their first steps. Returns how many pairs are live at the same time.
+  int64_t find_peak() {
     std::stable_sort(entries_.begin(), entries_.end(), [&](const Entry& a, const Entry& b) {
       return range(a.id).first < range(b.id).first;
     });
-    const int64_t always_live = tile_.peak_bytes;
-    std::vector<Entry*> live;
-    for (Entry& entry : entries_) {
+    using End = std::pair<int32_t, int64_t>;  // a last step, and the bytes that it frees
+    std::priority_queue<End, std::vector<End>, std::greater<>> live;
+    int64_t bytes = tile_.peak_bytes;
+    int64_t meetings = 0;
+    for (const Entry& entry : entries_) {
       const int32_t step = range(entry.id).first;
-      std::erase_if(live, [&](const Entry* other) { return range(other->id).last < step; });
-      int64_t bytes = always_live + variable(entry.id).bytes;
-      for (Entry* other : live) {
-        other->neighbours.push_back(entry.id);
-        entry.neighbours.push_back(other->id);
-        bytes += variable(other->id).bytes;
-      }
-      live.push_back(&entry);
+      for (; !live.empty() && live.top().first < step; live.pop()) bytes -= live.top().second;
+      meetings += std::ssize(live);
+      live.emplace(range(entry.id).last, variable(entry.id).bytes);
+      bytes += variable(entry.id).bytes;
       allocation_.addresses[entry.id] = kUnplaced;
       if (bytes <= tile_.peak_bytes) continue;
       tile_.peak_bytes = bytes;
       tile_.peak_step = step;
+    }
+    return meetings;
+  }
+
+  void find_neighbours() {
+    std::vector<Entry*> live;
+    for (Entry& entry : entries_) {
+      const int32_t step = range(entry.id).first;
+      std::erase_if(live, [&](const Entry* other) { return range(other->id).last < step; });
+      for (Entry* other : live) {
+        other->neighbours.push_back(entry.id);
+        entry.neighbours.push_back(other->id);
+      }
+      live.push_back(&entry);
     }
   }
 
@@ -122,7 +152,14 @@ class TileAllocator {
     for (auto [it, end] = partners.equal_range(entry.id); it != end; ++it) {
       if (is_placed(it->second)) taken_.push_back(banks_of(program_.target, span_of(it->second)));
     }
-    std::sort(taken_.begin(), taken_.end(), [](Span a, Span b) { return a.end > b.end; });
+    const auto is_higher = [](Span a, Span b) { return a.end > b.end; };
+    std::sort(taken_.begin(), taken_.end(), is_higher);
+    const LiveRange live = range(entry.id);
+    const auto sorted = std::ssize(taken_);
+    for (const auto& [span, other] : crowd_) {
+      if (other.first <= live.last && live.first <= other.last) taken_.push_back(span);
+    }
+    std::inplace_merge(taken_.begin(), taken_.begin() + sorted, taken_.end(), is_higher);
 
     const Variable& wanted = variable(entry.id);
     const int64_t alignment = wanted.interleaved ? kInterleavedAlignment : kVariableAlignment;
@@ -132,6 +169,10 @@ class TileAllocator {
       address = std::min(address, round_down(span.begin - wanted.bytes, alignment));
     }
     allocation_.addresses[entry.id] = address;
+    if (is_crowded_) {
+      const Span span = span_of(entry.id);
+      crowd_.insert(std::ranges::upper_bound(crowd_, span, is_higher, &Placed::span), {span, live});
+    }
     tile_.lowest = std::min(tile_.lowest, address);
     if (wanted.interleaved) tile_.lowest_interleaved = std::min(tile_.lowest_interleaved, address);
   }
@@ -141,6 +182,8 @@ class TileAllocator {
   TileAllocation& tile_;
   std::vector<Entry> entries_;
   std::vector<Span> taken_;
+  bool is_crowded_ = false;
+  std::vector<Placed> crowd_;  ///< the highest first; it stands in for the lists of neighbours
 };
 
 }  // namespace

@@ -20,7 +20,10 @@ constexpr size_t kMaxFusedNodes = 32;
 /// The word that tiles hold for a value that is one constant throughout.
 std::optional<uint32_t> scalar_word(const Graph& graph, ValueId value) {
   const Node* node = &graph.producer(value);
-  while (node->is<prim::Broadcast, prim::Reshape, prim::Transpose, prim::Slice>()) {
+  // Folding leaves few views of a constant, and other chains of views may be very long.
+  constexpr int kMostViews = 8;
+  for (int views = 0; views < kMostViews; ++views) {
+    if (!node->is<prim::Broadcast, prim::Reshape, prim::Transpose, prim::Slice>()) break;
     node = &graph.producer(node->inputs[0]);
   }
   const auto* constant = std::get_if<prim::Constant>(&node->primitive);
