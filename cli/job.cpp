@@ -7,6 +7,7 @@
 #include "cli/model.h"
 #include "cli/tensor_files.h"
 #include "graph/onnx/supported_ops.h"
+#include "sim/host_capacity.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -120,6 +121,7 @@ Job prepare_job(const Arguments& arguments) {
 
 RunOptions begin_run(const Arguments& arguments, Job& job) {
   const EntryPoint& entry = chosen_entry_point(*job.program, arguments.run);
+  check_host_holds_streams(*job.program, entry);
   for (const uint32_t index : entry.streams) {
     const Stream& stream = job.program->streams[index];
     const HostMapping& tensor = stream.mapping;

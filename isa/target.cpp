@@ -9,6 +9,7 @@
 #include "isa/target_fields.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ipusim {
 namespace {
@@ -18,6 +19,7 @@ constexpr int64_t kLargestBank = 16 * kKiB;
 constexpr int64_t kFewestBanks = 16;
 constexpr int64_t kWidestAccess = 16;
 constexpr int64_t kRoomForCode = 128 * kKiB;
+constexpr int kMaxTotalTiles = 1 << 17;       // each costs the host some KiB, even when it is idle
 constexpr int64_t kImmediateLimit = 1 << 20;  // one `setzi` loads an address below this
 
 const TargetField kFields[] = {
@@ -111,6 +113,12 @@ int columns_for(int64_t tiles) {
   int columns = 2;
   while (int64_t{columns} * columns * 23 * kTilesPerSupertile < 16 * tiles) columns += 2;
   return columns;
+}
+
+void validate_size(const Target& target) {
+  if (target.total_tiles() <= kMaxTotalTiles) return;
+  fail("{} IPUs of {} tiles make {} tiles, but a machine can have at most {}", target.ipus,
+       with_commas(target.tiles), with_commas(target.total_tiles()), with_commas(kMaxTotalTiles));
 }
 
 void validate_memory(const Target& target) {
@@ -209,6 +217,7 @@ Target with_clock(Target target, double clock_hz) {
 
 Target with_ipus(Target target, int64_t ipus) {
   find_target_field("ipus")->set(target, static_cast<double>(ipus));
+  validate_size(target);
   return target;
 }
 
@@ -216,6 +225,7 @@ Target with_tiles(Target target, int64_t tiles) {
   if (tiles == target.tiles) return target;
   find_target_field("tiles")->set(target, static_cast<double>(tiles));
   target.exchange_columns = columns_for(tiles);
+  validate_size(target);
   return target;
 }
 
@@ -246,6 +256,7 @@ std::string describe_tile(const Target& target, int64_t tile) {
 void validate(const Target& target) {
   for (const TargetField& field : kFields) field.check(field.get(target));
   if (target.amp_units % 8 != 0) fail("amp_units is {}, but must be 8 or 16", target.amp_units);
+  validate_size(target);
   validate_memory(target);
   validate_exchange(target);
 }

@@ -5,9 +5,15 @@
 #include "isa/executable.h"
 #include "isa/instruction.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ipusim {
 namespace {
+
+/// The most that one TLM transaction carries.
+constexpr int64_t kMaxTensorBytes = UINT32_MAX;
+/// NumPy's limit, so that any result can be an array.
+constexpr size_t kMaxTensorAxes = 64;
 
 void check_index(int64_t index, size_t count, std::string_view what) {
   if (index < 0 || static_cast<size_t>(index) >= count) {
@@ -127,7 +133,14 @@ void check_mapping(const Executable& executable, const HostMapping& mapping, int
       device_type(mapping.device_dtype) != mapping.device_dtype) {
     fail("its element type is not one that tiles hold");
   }
+  if (mapping.type.shape.size() > kMaxTensorAxes) {
+    fail("it has {} axes, and the limit is {}", mapping.type.shape.size(), kMaxTensorAxes);
+  }
   const int64_t elements = element_count(mapping.type.shape);
+  if (elements > kMaxTensorBytes / device_size_of(mapping.device_dtype)) {
+    fail("it is {}, but the host link carries at most {} bytes of a tensor",
+         to_string(mapping.type), with_commas(kMaxTensorBytes));
+  }
   if (slices < 1 || elements % slices != 0) {
     fail("{} elements do not make {} equal slices", elements, slices);
   }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "sim/host.h"
+#include "sim/host_capacity.h"
 #include "sim/host_tensors.h"
 #include "sim/kernel.h"
 #include "sim/system.h"
@@ -90,6 +91,7 @@ RunResult Device::run(NamedTensors inputs, const RunOptions& options) {
                              ? 0
                              : host_map::entry_point_number(executable, options.entry_point);
   const EntryPoint& entry = executable.entry_points[index];
+  check_host_holds_streams(executable, entry);
   std::vector<HostTensor> buffers = stream_buffers(executable, entry, std::move(inputs));
   RunRecord record = machine_->run(index, buffers, options);
   return {outputs_of(executable, entry, std::move(buffers)), std::move(record)};

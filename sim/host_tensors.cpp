@@ -1,6 +1,7 @@
 #include "sim/host_tensors.h"
 
 #include <algorithm>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -10,18 +11,8 @@
 namespace ipusim {
 namespace {
 
-/// The most that one TLM transaction carries.
-constexpr int64_t kLargestTensorBytes = UINT32_MAX;
-
 DType storage_type(const HostMapping& mapping) {
   return mapping.device_dtype == DType::Bool ? DType::U32 : mapping.device_dtype;
-}
-
-void check_size(const HostMapping& mapping) {
-  if (element_count(mapping.type.shape) > kLargestTensorBytes / size_of(storage_type(mapping))) {
-    fail("'{}' is {}, but the host link carries at most {} bytes of a tensor",
-         printable(mapping.name), to_string(mapping.type), with_commas(kLargestTensorBytes));
-  }
 }
 
 void check_names(const Executable& executable, const EntryPoint& entry,
@@ -33,8 +24,9 @@ void check_names(const Executable& executable, const EntryPoint& entry,
     wanted.push_back(&executable.streams[index].mapping);
     names.push_back(wanted.back()->name);
   }
+  const std::set<std::string_view> known(names.begin(), names.end());
   for (const auto& [name, tensor] : inputs) {
-    if (std::ranges::count(names, name) == 0) {
+    if (!known.contains(name)) {
       fail("there is no input '{}'; the inputs are {}", printable(name), quoted_list(names));
     }
   }
@@ -66,7 +58,6 @@ HostTensor to_storage(const HostMapping& mapping, HostTensor tensor, std::string
     fail("{} has the wrong {}: it is {}, but the program takes {}", what,
          has_shape ? "type" : "shape", to_string(tensor.type), to_string(mapping.type));
   }
-  check_size(mapping);
   const int64_t bytes = element_count(tensor.type.shape) * size_of(tensor.type.dtype);
   if (std::ssize(tensor.bytes) != bytes) {
     fail("{} holds {} bytes, but {} needs {}", what, tensor.bytes.size(), to_string(tensor.type),
@@ -82,7 +73,6 @@ HostTensor from_storage(const HostMapping& mapping, HostTensor storage) {
 }
 
 HostTensor empty_storage(const HostMapping& mapping) {
-  check_size(mapping);
   return HostTensor::zeros({storage_type(mapping), mapping.type.shape});
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sim/chip.h"
+#include "sim/host_capacity.h"
 #include "sim/host_link.h"
 #include "sim/ipu_links.h"
 #include "sim/kernel.h"
@@ -24,6 +25,7 @@ void check(const Executable* executable, DeviceOptions options) {
   const Kernel::Pause pause;
   validate(executable->target);
   validate(*executable);
+  check_host_holds_images(*executable);
 }
 
 void check(const RunOptions& options, const Target& target) {

@@ -11,9 +11,12 @@
 #include <filesystem>
 #include <optional>
 #include <system_error>
+#include <utility>
 
 #include "support/error.h"
+#include "support/host_memory.h"
 #include "support/paths.h"
+#include "support/text.h"
 
 namespace ipusim {
 namespace {
@@ -82,6 +85,12 @@ template <typename Buffer>
 Buffer read_all(const std::string& path) {
   OverwriteGuard::note_input(path);
   const OpenFile file(open(path.c_str(), O_RDONLY | O_CLOEXEC), "read", path);
+  // What is parsed from a file takes as much again.
+  if (std::cmp_greater(file.size(), host_memory_bytes() / 2)) {
+    fail("cannot read '{}': it is {} MiB, over half of this computer's {} MiB of memory", path,
+         with_commas(static_cast<int64_t>(file.size() >> 20)),
+         with_commas(host_memory_bytes() >> 20));
+  }
   Buffer buffer;
   buffer.resize(file.size() + 1);  // the spare byte lets the last read find the end
   size_t filled = 0;

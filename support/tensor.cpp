@@ -1,7 +1,6 @@
 #include "support/tensor.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -12,6 +11,7 @@
 
 #include "support/error.h"
 #include "support/float_formats.h"
+#include "support/host_memory.h"
 
 namespace ipusim {
 namespace {
@@ -111,11 +111,6 @@ void convert_elements(const HostTensor& source, HostTensor& result, const std::s
     if (!fits<To>(number)) fail_to_fit(what, i, number, result.type.dtype);
     to[i] = element_from<To>(number);
   }
-}
-
-int64_t host_memory_bytes() {
-  static const int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-  return bytes;
 }
 
 }  // namespace
