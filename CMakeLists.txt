@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(ipusim VERSION 0.1.0 LANGUAGES CXX)
 
 option(IPUSIM_BUILD_TESTS "Build the Catch2 suites" ON)
+option(IPUSIM_BUILD_FUZZERS "Link the fuzz targets with libFuzzer; see the asan preset" OFF)
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)

@@ -10,6 +10,7 @@ python_packages=(python3-venv python3-dev)
 test_packages=(chromium fonts-dejavu-core locales make)
 wheel_packages=(git patchelf)
 lint_packages=(clang-format-22 clang-tidy-22)
+sanitizer_packages=(clang-22 libclang-rt-22-dev llvm)
 
 say() { echo "ipusim: $*" >&2; }
 
@@ -54,6 +55,15 @@ extra_libraries() {
 share_cache_with_pip() {
   export SKBUILD_BUILD_DIR=build-wheel CXX=${CXX:-c++}
   export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+}
+
+# build_sanitized asan|tsan [TARGET...]: into build-asan/ or build-tsan/.
+build_sanitized() {
+  local preset=$1
+  shift
+  install_packages "${build_packages[@]}" "${sanitizer_packages[@]}"
+  [[ -f $root/build-$preset/build.ninja ]] || cmake -S "$root" --preset "$preset" >&2
+  ninja -C "$root/build-$preset" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@" >&2
 }
 
 # install_python_group GROUP [FOLDER]: one of pyproject.toml's dependency groups, into .venv or

@@ -13,3 +13,4 @@ ipusim_suite(codegen ipusim_codegen ipusim_sim)
 
 ipusim_example(platform ${PROJECT_SOURCE_DIR}/examples/platform/platform.cpp)
 ipusim_example(consumer install/consumer/consumer.cpp)
+add_subdirectory(fuzz)
