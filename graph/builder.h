@@ -171,6 +171,18 @@ class GraphBuilder {
   Values branch(ValueId condition, const std::function<Values()>& if_true,
                 const std::function<Values()>& if_false);
 
+  /// How far the graph has come.
+  struct Mark {
+    size_t values = 0;
+    size_t nodes = 0;
+    size_t origins = 0;
+    size_t states = 0;
+    int32_t origin = Origin::kNone;
+  };
+  Mark mark() const;
+  /// Takes back what was built since, which must be whole scopes without inputs or outputs.
+  void rewind(const Mark& mark);
+
   /// Checks only the results' sizes: this is for passes, which copy nodes that are known to be
   /// good.
   std::vector<ValueId> add_node(Primitive primitive, std::vector<ValueId> inputs,

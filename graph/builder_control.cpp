@@ -83,4 +83,17 @@ GraphBuilder::Values GraphBuilder::branch(ValueId condition, const std::function
   return add_node(prim::IfEnd{}, second, types(first));
 }
 
+GraphBuilder::Mark GraphBuilder::mark() const {
+  return {graph_.values.size(), graph_.nodes.size(), graph_.origins.size(), graph_.states.size(),
+          origin_};
+}
+
+void GraphBuilder::rewind(const Mark& mark) {
+  graph_.values.resize(mark.values);
+  graph_.nodes.resize(mark.nodes);
+  graph_.origins.resize(mark.origins);
+  graph_.states.resize(mark.states);
+  origin_ = mark.origin;
+}
+
 }  // namespace ipusim

@@ -65,39 +65,6 @@ int loop_nesting(const GraphProto& graph) {
   return deepest;
 }
 
-/// Takes back what is built while it lasts, which must be whole scopes. To copy the builder instead
-/// would cost each loop as much as all the nodes before it.
-class Trial {
- public:
-  explicit Trial(GraphBuilder& b)
-      : b_(b),
-        graph_(const_cast<Graph&>(b.graph())),
-        origin_(b.origin()),
-        values_(graph_.values.size()),
-        nodes_(graph_.nodes.size()),
-        origins_(graph_.origins.size()),
-        states_(graph_.states.size()) {}
-  Trial(const Trial&) = delete;
-  Trial& operator=(const Trial&) = delete;
-
-  ~Trial() {
-    b_.set_origin(origin_);
-    graph_.values.resize(values_);
-    graph_.nodes.resize(nodes_);
-    graph_.origins.resize(origins_);
-    graph_.states.resize(states_);
-  }
-
- private:
-  GraphBuilder& b_;
-  Graph& graph_;
-  int32_t origin_;
-  size_t values_;
-  size_t nodes_;
-  size_t origins_;
-  size_t states_;
-};
-
 bool has_scan_outputs(const NodeProto& loop) {
   return loop.outputs.size() + 2 > loop.inputs.size();
 }
@@ -158,7 +125,7 @@ class LoopImporter {
 
   /// What the loop must carry depends on the body, so that is imported once on trial.
   void survey_body() {
-    const Trial trial(b_);
+    const GraphBuilder::Mark before = b_.mark();
     Values carried = initial_;
     carried.push_back(first_number());
     b_.repeat(1, carried, [&](const Values& values) {
@@ -168,6 +135,7 @@ class LoopImporter {
       trip.carried.push_back(values.back());
       return trip.carried;
     });
+    b_.rewind(before);
   }
 
   bool body_reads_number() const {
