@@ -13,7 +13,8 @@ from onnx import helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 import ipusim
-from harness.command import ROOT, ipusim as command, succeed
+from harness.command import ROOT, succeed
+from harness.command import ipusim as command
 from harness.models import Const, graph, ints, multi_conv, node, op, subgraph
 
 MOST_BYTES = 3000
