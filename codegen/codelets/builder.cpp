@@ -22,6 +22,16 @@ OperandKind half_of(OperandKind kind) {
   return OperandKind::AuxPair;
 }
 
+/// Gives a lone instruction an idle partner.
+void fill_bundle(std::vector<Operation>& slot) {
+  const std::source_location origin = slot[0].origin;
+  if (slot[0].row->pipe == Pipe::Aux) {
+    slot.insert(slot.begin(), Operation({"nop", origin}, {}));
+  } else {
+    slot.push_back(Operation({"fnop", origin}, {}));
+  }
+}
+
 }  // namespace
 
 uint32_t pack_strides(std::initializer_list<int64_t> steps) {
@@ -134,10 +144,10 @@ Label CodeletBuilder::here() {
   return result;
 }
 
-void CodeletBuilder::repeat(Operand count, const std::function<void()>& body) {
+void CodeletBuilder::repeat(Operand count, const std::function<void()>& body, Caller caller) {
   flush();
   const size_t start = slots_.size();
-  slots_.push_back({.operations = {Operation("rpt", {count, 0})}, .starts_repeat = true});
+  slots_.push_back({.operations = {Operation({"rpt", caller}, {count, 0})}, .starts_repeat = true});
   body();
   flush();
   ensure(slots_.size() > start + 1, "a repeat needs a body");
@@ -146,61 +156,51 @@ void CodeletBuilder::repeat(Operand count, const std::function<void()>& body) {
     auto& operations = slots_[i].operations;
     ensure(!operations[0].row->transfers_control, "a repeat's body cannot branch");
     if (operations.size() == 2) continue;
-    if (operations[0].row->pipe == Pipe::Aux) {
-      operations.insert(operations.begin(), Operation("nop", {}));
-    } else {
-      operations.push_back(Operation("fnop", {}));
-    }
+    fill_bundle(operations);
   }
 }
 
-void CodeletBuilder::set(Operand destination, uint32_t bits) {
+void CodeletBuilder::set(Operand destination, uint32_t bits, Caller caller) {
   const auto value = static_cast<int32_t>(bits);
   if (destination.kind == OperandKind::Main && value < 0 && value >= INT16_MIN) {
-    emit("add", destination, kZero, value);
+    emit({"add", caller}, destination, kZero, value);
     return;
   }
   const Operand zero = destination.kind == OperandKind::Main ? kZero : kAuxZero;
   const uint32_t low = bits & kSetziMask;
   const uint32_t high = bits >> kSetziBits;
-  if (low != 0 || high == 0) emit("setzi", destination, low);
-  if (high != 0) emit("orhi", destination, low != 0 ? destination : zero, high);
+  if (low != 0 || high == 0) emit({"setzi", caller}, destination, low);
+  if (high != 0) emit({"orhi", caller}, destination, low != 0 ? destination : zero, high);
 }
 
-void CodeletBuilder::move(Operand destination, Operand source) {
+void CodeletBuilder::move(Operand destination, Operand source, Caller caller) {
   if (destination.kind == OperandKind::AuxPair) {
-    emit("or64", destination, source, kAuxZeroPair);
+    emit({"or64", caller}, destination, source, kAuxZeroPair);
   } else {
-    emit("or", destination, source, 0);
+    emit({"or", caller}, destination, source, 0);
   }
 }
 
-void CodeletBuilder::clear_accumulators(Operand scratch) {
-  set(scratch, kFpClrZeroAccumulators);
-  emit("uput", Csr::FpClr, scratch);
+void CodeletBuilder::clear_accumulators(Operand scratch, Caller caller) {
+  set(scratch, kFpClrZeroAccumulators, caller);
+  emit({"uput", caller}, Csr::FpClr, scratch);
 }
 
-Register CodeletBuilder::field(int index, Operand offset) {
+Register CodeletBuilder::field(int index, Operand offset, Caller caller) {
   Register result = main();
-  emit("ld32", result, kVertexBase, offset, index);
+  emit({"ld32", caller}, result, kVertexBase, offset, index);
   return result;
 }
 
-Register CodeletBuilder::aux_field(int index) {
-  Register result = aux();
-  emit("ld32", result, kVertexBase, kZero, index);
-  return result;
-}
-
-Register CodeletBuilder::worker_number() {
+Register CodeletBuilder::worker_number(Caller caller) {
   Register result = main();
-  emit("get", result, Csr::Wsr);
+  emit({"get", caller}, result, Csr::Wsr);
   return result;
 }
 
-void CodeletBuilder::address_of(Operand destination, Operand self, Label label) {
+void CodeletBuilder::address_of(Operand destination, Operand self, Label label, Caller caller) {
   flush();
-  slots_.push_back({{Operation("add", {destination, self, 0})}, label.id});
+  slots_.push_back({{Operation({"add", caller}, {destination, self, 0})}, label.id});
 }
 
 int64_t CodeletBuilder::slots_so_far() {
@@ -214,7 +214,7 @@ Codelet CodeletBuilder::finish(Codelet::Kind kind) {
   int32_t position = 0;
   for (Slot& slot : slots_) {
     // A body starts on an even word. Bundling the `rpt` gets it there without costing a slot.
-    if (slot.starts_repeat && position % 2 == 0) slot.operations.push_back(Operation("fnop", {}));
+    if (slot.starts_repeat && position % 2 == 0) fill_bundle(slot.operations);
     positions.push_back(position);
     position += static_cast<int32_t>(slot.operations.size());
   }

@@ -96,6 +96,9 @@ class Register : public Operand {
 /// Neither kind is ever reordered among itself.
 class CodeletBuilder {
  public:
+  /// What a helper emits has its caller's source line.
+  using Caller = std::source_location;
+
   /// Each throws InternalError when none is left.
   Register main() { return take(OperandKind::Main); }
   Register main_pair() { return take(OperandKind::MainPair); }
@@ -123,29 +126,29 @@ class CodeletBuilder {
 
   /// A hardware loop around what `body` emits, which must not branch. `count` is a register or an
   /// immediate, at most Target::max_repeat, and may be zero.
-  void repeat(Operand count, const std::function<void()>& body);
+  void repeat(Operand count, const std::function<void()>& body, Caller caller = Caller::current());
 
   /// Any 32 bits into a main or aux register.
-  void set(Operand destination, uint32_t bits);
+  void set(Operand destination, uint32_t bits, Caller caller = Caller::current());
   /// Copies a register or an aux pair within its file.
-  void move(Operand destination, Operand source);
+  void move(Operand destination, Operand source, Caller caller = Caller::current());
 
   /// Word `index` of a worker's vertex state, `offset` bytes on, in a new register.
-  Register field(int index, Operand offset = kZero);
-  Register aux_field(int index);
-  Register worker_number();
+  Register field(int index, Operand offset = kZero, Caller caller = Caller::current());
+  Register worker_number(Caller caller = Caller::current());
 
   /// `scratch` is an aux register, whose value is lost.
-  void clear_accumulators(Operand scratch);
+  void clear_accumulators(Operand scratch, Caller caller = Caller::current());
 
   /// The address of `label`, given the address of the codelet in `self`.
-  void address_of(Operand destination, Operand self, Label label);
+  void address_of(Operand destination, Operand self, Label label,
+                  Caller caller = Caller::current());
 
   /// How many slots have been written, for timing a stretch of code. No bundle reaches across it.
   int64_t slots_so_far();
 
   /// Ends a worker.
-  void exit() { emit("exitz", kZero); }
+  void exit(Caller caller = Caller::current()) { emit({"exitz", caller}, kZero); }
 
   Codelet finish(Codelet::Kind kind = Codelet::Kind::Workers);
 

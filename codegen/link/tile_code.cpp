@@ -149,7 +149,7 @@ class TileWriter {
     std::vector<uint32_t> own;
     VariableId last = kNoVariable;
     for (const StateWord& word : vertex.state) {
-      if (word.variable == kNoVariable || word.variable == last) continue;
+      if (word.variable == kNoVariable || !word.may_write || word.variable == last) continue;
       last = word.variable;
       own.push_back(std::ranges::lower_bound(variables_, last) - variables_.begin());
     }
@@ -168,7 +168,7 @@ class TileWriter {
       symbols_.variables.push_back(
           {static_cast<uint32_t>(variable.label), allocation_.resolve(id, 0),
            static_cast<uint32_t>(round_up(variable.bytes, kVariableAlignment)),
-           variable.persistent,
+           variable.persistent && !variable.is_blank,
            variable.persistent ? CodeRange{}
                                : CodeRange{step_addresses_[first], step_addresses_[last + 1]}});
     }

@@ -115,7 +115,9 @@ DistributedTensor Placement::place(const UserVariable& variable, const Layout& l
   const int32_t label = program.add_tensor_label(variable.name + " " + to_string(variable.type));
   const std::vector<Address> addresses = allocate(program, dtype, layout, label);
   for (size_t i = 0; i < layout.size(); ++i) {
-    program.variables[addresses[i].variable].persistent = true;
+    Variable& memory = program.variables[addresses[i].variable];
+    memory.persistent = true;
+    memory.is_blank = !variable.initial;
     bytes_used_[addresses[i].variable] = layout[i].end_offset() * device_size_of(dtype);
   }
   DistributedTensor tensor =

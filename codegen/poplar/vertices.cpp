@@ -30,7 +30,8 @@ class VertexEmitter {
         const auto view = static_cast<int32_t>(vertex.arguments[i]);
         const auto [known, is_new] = addresses_.try_emplace({view, vertex.tile});
         if (is_new) known->second = address_for(field, placement_.of(view), vertex.tile);
-        state.emplace_back(known->second);
+        const Address address = known->second;
+        state.push_back(field.role == Field::Role::Input ? StateWord::read_only(address) : address);
         state.emplace_back(element_count(graph_.views[view].type.shape));
       }
       vertices.vertices.push_back({vertex.tile, &codelet.code, std::move(state)});

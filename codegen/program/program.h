@@ -28,6 +28,7 @@ struct Variable {
   int32_t label = 0;         ///< in Program::labels
   bool interleaved = false;  ///< must lie in the interleaved region, on a 32-byte boundary
   bool persistent = false;   ///< is always live, and starts with `contents`, then zeros
+  bool is_blank = false;     ///< for the checker: the zeros of a persistent one are not values
   std::vector<std::byte> contents;
 };
 
@@ -47,8 +48,16 @@ struct StateWord {
       : variable(address.variable), value(static_cast<uint32_t>(address.offset)) {}
   // NOLINTEND(google-explicit-constructor)
 
+  /// The checker reports a vertex that writes there.
+  static StateWord read_only(Address address) {
+    StateWord word(address);
+    word.may_write = false;
+    return word;
+  }
+
   VariableId variable = kNoVariable;
   uint32_t value = 0;
+  bool may_write = true;
 };
 
 /// The state is 4-byte aligned. What a codelet writes to it is still there in the next run.

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ipusim
-from harness.command import succeed
+from harness.command import ROOT, succeed
 from harness.models import Const, graph, ints, node, op
 from harness.package import assert_clean, compile_case
 
@@ -81,6 +81,14 @@ def damaged(program, folder, pattern, replacement):
     (folder / "bad.s").write_text(listing)
     succeed("asm", folder / "bad.s", "-o", folder / "bad.ipux")
     return ipusim.load(folder / "bad.ipux")
+
+
+def test_our_source_lines_are_the_codelets_own(tmp_path, small_network):
+    compile_case(small_network)[0].save(tmp_path / "a.ipux")
+    files = set(re.findall(r'@ "(.+?)":\d+', succeed("disasm", tmp_path / "a.ipux").stdout))
+    assert "amp.cpp" in files
+    assert "builder.cpp" not in files
+    assert files <= {path.name for path in (ROOT / "codegen").rglob("*")}
 
 
 # Our codelets read ahead, so their reports wait until a value matters. These show that they come.

@@ -2,6 +2,7 @@
 
 import ipusim
 from harness.command import ENGINES, assert_same_bits
+from harness.package import assert_clean
 
 
 def each_word(body, *operands):
@@ -50,12 +51,13 @@ def typed_add(x, y):
 
 
 def run(program, **inputs):
-    """The engines must agree on every bit and every cycle."""
+    """The engines must agree on every bit and every cycle, and the checker finds nothing."""
     results = []
     for engine in ENGINES:
-        with ipusim.Device(program, engine) as device:
+        with ipusim.Device(program, engine, check=engine == "reference") as device:
             results.append(device.run(inputs))
     fast, reference = results
+    assert_clean(reference)
     for name, value in fast.outputs.items():
         assert_same_bits(value, reference.outputs[name])
     assert fast.profile == reference.profile

@@ -54,8 +54,9 @@ void lower(Lowering& lowering, const Node& node, const prim::Custom& custom) {
   for (size_t block = 0; block < layout.size(); ++block) {
     const int64_t size = layout[block].end_offset();
     std::vector<StateWord> state{outputs[block], size};
-    for (const std::vector<Address>& input : inputs)
-      state.insert(state.end(), {input[block], size});
+    for (const std::vector<Address>& input : inputs) {
+      state.insert(state.end(), {StateWord::read_only(input[block]), size});
+    }
     for (const auto& [name, value] : op.parameters) state.emplace_back(value.bits);
     set.vertices.push_back({layout[block].tile, &codelet, std::move(state)});
   }
