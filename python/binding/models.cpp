@@ -1,5 +1,6 @@
 #include "cli/model.h"
 #include "codegen/compile.h"
+#include "graph/conv_options.h"
 #include "graph/onnx/supported_ops.h"
 #include "graph/ops/registry.h"
 #include "python/binding/classes.h"
@@ -108,6 +109,7 @@ void bind_models(nb::module_& module) {
     return to_raw(cli::random_input(name, read_type(type), seed));
   });
   module.def("supported_ops", onnx::supported_ops);
+  module.attr("default_memory_proportion") = ConvOptions{}.available_memory_proportion;
 }
 
 }  // namespace ipusim::python

@@ -4,6 +4,7 @@ from ipusim._model import ImportOptions
 from ipusim._tensors import RawTensor, RawType
 
 __version__: str
+default_memory_proportion: float
 
 class Target:
     def with_tiles(self, tiles: int) -> Target: ...
