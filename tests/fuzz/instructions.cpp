@@ -1,8 +1,6 @@
 // Arbitrary instruction words. The first word of an input chooses a machine, and the rest are a
 // program. The sanitizers cannot see into generated host code, so this guards tile memory itself,
 // and holds the fast engine to the reference one.
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstring>
 #include <memory>
@@ -12,6 +10,7 @@
 #include "sim/core/tile_observer.h"
 #include "sim/device.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/sim/core/guarded_memory.h"
 #include "tests/sim/core/random_programs.h"
 #include "tests/sim/core/test_tile.h"
 
@@ -30,27 +29,6 @@ Target chosen_target(uint32_t choice) {
   if ((choice & 24) == 24) target.exchange_bytes_per_cycle = 1 << (choice >> 5 & 7);
   return target;
 }
-
-/// One tile's memory. Any 32-bit offset from it, in either direction, lies in pages that trap.
-class GuardedMemory {
- public:
-  explicit GuardedMemory(size_t bytes) {
-    void* reserved = mmap(nullptr, 2 * kGuardBytes + bytes, PROT_NONE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    ensure(reserved != MAP_FAILED, "there are addresses for the guards");
-    bytes_ = {static_cast<std::byte*>(reserved) + kGuardBytes, bytes};
-    ensure(mprotect(bytes_.data(), bytes, PROT_READ | PROT_WRITE) == 0, "memory is whole pages");
-  }
-  ~GuardedMemory() { munmap(bytes_.data() - kGuardBytes, 2 * kGuardBytes + bytes_.size()); }
-  GuardedMemory(const GuardedMemory&) = delete;
-  GuardedMemory& operator=(const GuardedMemory&) = delete;
-
-  std::span<std::byte> bytes() const { return bytes_; }
-
- private:
-  static constexpr size_t kGuardBytes = size_t{1} << 32;
-  std::span<std::byte> bytes_;
-};
 
 /// Threads may race if two of them use memory, and one stores.
 class RaceWatch final : public TileObserver {

@@ -97,7 +97,7 @@ TEST_CASE("Each instruction gives the results worked out by hand") {
     TestTile expected(program, {});
     set_weights(expected, test);
     set_state(expected, test.before);
-    const std::vector<std::byte> before = expected.memory;
+    const std::vector<std::byte> before(expected.memory.begin(), expected.memory.end());
     set_state(expected, test.after);
     for (const Engine engine : all_engines()) {
       TestTile tile(program, engine);

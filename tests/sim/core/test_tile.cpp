@@ -61,7 +61,8 @@ Executable assemble_tile(const std::string& source, const Target& target) {
 }
 
 TestTile::TestTile(const Executable& program, Engine engine)
-    : memory(program.target.tile_bytes),
+    : guarded(program.target.tile_bytes),
+      memory(guarded.bytes()),
       code(program.target, program.blobs, engine.level),
       core(program.target, kTile, memory, program.tiles[kTile], code, engine.kind),
       base_(program.target.memory_base) {

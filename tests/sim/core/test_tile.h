@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sim/core/tile_core.h"
+#include "tests/sim/core/guarded_memory.h"
 
 namespace ipusim::testing {
 
@@ -42,13 +43,13 @@ class TestTile {
 
   template <typename T>
   void write(uint32_t address, const std::vector<T>& values) {
-    std::memcpy(&memory.at(address - base_), values.data(), values.size() * sizeof(T));
+    std::memcpy(&memory[address - base_], values.data(), values.size() * sizeof(T));
   }
 
   template <typename T>
   std::vector<T> read(uint32_t address, size_t count) const {
     std::vector<T> values(count);
-    std::memcpy(values.data(), &memory.at(address - base_), count * sizeof(T));
+    std::memcpy(values.data(), &memory[address - base_], count * sizeof(T));
     return values;
   }
 
@@ -56,7 +57,8 @@ class TestTile {
     return std::memcmp(memory.data(), other.memory.data(), memory.size()) == 0;
   }
 
-  std::vector<std::byte> memory;
+  GuardedMemory guarded;
+  std::span<std::byte> memory;
   CodeCache code;
   TileCore core;
 
