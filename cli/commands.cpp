@@ -1,4 +1,4 @@
-// Every command but `run`.
+// Every command but `run` and `debug`.
 #include "cli/commands.h"
 
 #include <fmt/core.h>
@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "cli/model.h"
+#include "cli/output_files.h"
 #include "cli/tensor_files.h"
 #include "cli/terminal.h"
 #include "isa/assembler.h"

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <iostream>
+#include <iterator>
 #include <sstream>
 
 #include "cli/terminal.h"
@@ -25,26 +26,30 @@ TerminalConsole::TerminalConsole(const std::optional<std::string>& path) {
     return;
   }
   name_ = *path;
-  script_.emplace();
-  std::istringstream text(normalize_text(read_text_file(*path)));
-  for (std::string line; std::getline(text, line);) script_->push_back(line);
+  reads_stdin_ = false;
+  add_lines(read_text_file(*path));
 }
 
 TerminalConsole::~TerminalConsole() {
   if (previous_) sigaction(SIGINT, &*previous_, nullptr);
 }
 
+void TerminalConsole::add_lines(std::string_view file) {
+  std::istringstream text(normalize_text(file));
+  for (std::string line; std::getline(text, line);) lines_.push_back(line);
+}
+
 std::optional<std::string> TerminalConsole::next_line() {
   ++line_;
-  std::string line;
-  if (!script_) {
-    if (!std::getline(std::cin, line)) return std::nullopt;
-    line = normalize_text(line);
-    return line.substr(0, line.find('\n'));
+  if (std::string text; lines_.empty() && reads_stdin_ && std::getline(std::cin, text)) {
+    if (!std::cin.eof()) text += '\n';
+    // UTF-16 cannot be cut into lines before it is decoded.
+    if (is_utf16(text)) text.append(std::istreambuf_iterator<char>(std::cin), {});
+    add_lines(text);
   }
-  if (script_->empty()) return std::nullopt;
-  line = std::move(script_->front());
-  script_->pop_front();
+  if (lines_.empty()) return std::nullopt;
+  std::string line = std::move(lines_.front());
+  lines_.pop_front();
   return line;
 }
 

@@ -24,9 +24,11 @@ class TerminalConsole final : public DebugConsole {
   bool is_interrupted() override;
 
  private:
+  void add_lines(std::string_view file);
   std::optional<std::string> next_line();
 
-  std::optional<std::deque<std::string>> script_;
+  std::deque<std::string> lines_;
+  bool reads_stdin_ = true;
   std::string name_ = "stdin";
   int line_ = 0;
   bool is_interactive_ = false;

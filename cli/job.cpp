@@ -5,9 +5,11 @@
 #include "cli/expect.h"
 #include "cli/inputs.h"
 #include "cli/model.h"
+#include "cli/output_files.h"
 #include "cli/tensor_files.h"
 #include "graph/onnx/supported_ops.h"
 #include "sim/host_capacity.h"
+#include "sim/host_map.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -50,13 +52,8 @@ Destinations plan_destinations(const Arguments& arguments, std::vector<std::stri
 }
 
 const EntryPoint& chosen_entry_point(const Executable& program, const RunFlags& flags) {
-  std::vector<std::string> names;
-  for (const EntryPoint& entry : program.entry_points) {
-    if (!flags.entry_point || entry.name == *flags.entry_point) return entry;
-    names.push_back(entry.name);
-  }
-  fail("there is no entry point '{}'; the program has {}", flags.entry_point.value_or(""),
-       quoted_list(names));
+  const std::optional<std::string>& name = flags.entry_point;
+  return program.entry_points[name ? host_map::entry_point_number(program, *name) : 0];
 }
 
 void refuse_compile_flags(const CompileFlags& flags, const std::string& path) {

@@ -59,11 +59,12 @@ void write_results(const Arguments& arguments, const Job& job, const RunResult& 
   for (size_t i = 0; i < plan.output_paths.size(); ++i) {
     write_npy(plan.output_paths[i], result.outputs.at(plan.outputs[i]));
   }
-  if (flags.profile) write_text_file(*flags.profile, profile_json(*job.program, result.record));
-  if (flags.trace) write_text_file(*flags.trace, trace_json(*job.program, result.record));
-  if (arguments.report) {
-    write_text_file(*arguments.report, report_html(profile_json(*job.program, result.record)));
+  if (flags.profile || arguments.report) {
+    const std::string profile = profile_json(*job.program, result.record);
+    if (flags.profile) write_text_file(*flags.profile, profile);
+    if (arguments.report) write_text_file(*arguments.report, report_html(profile));
   }
+  if (flags.trace) write_text_file(*flags.trace, trace_json(*job.program, result.record));
   if (watchers.profile) write_text_file(*flags.instruction_profile, watchers.profile->listing());
   write_auto_report(plan.auto_report, *job.program, result.record);
   if (!flags.trace) return;
@@ -96,6 +97,13 @@ ExitStatus run_command(const Arguments& arguments) {
   const RunResult result = simulate(arguments, job, watchers);
   const int64_t findings = watchers.print_findings();
   write_results(arguments, job, result, watchers);
+  if (!result.unsent_outputs.empty()) {
+    print_diagnostic("warning",
+                     fmt::format("these outputs are zeros, as the program never sent them: {}. Put "
+                                 "their transfer's number (by default 1) in $HOST_TRANSFER, and "
+                                 "then `sync host`",
+                                 quoted_list(result.unsent_outputs)));
+  }
   print_result(run_summary(*job.program, result.record));
   if (arguments.run.profile) print_result(fmt::format("Profile: {}\n", *arguments.run.profile));
   if (arguments.run.trace) print_result(fmt::format("Trace: {}\n", *arguments.run.trace));

@@ -1,17 +1,13 @@
 #include "cli/tensor_files.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <set>
 
-#include "cli/terminal.h"
 #include "graph/onnx/import.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/npy.h"
-#include "support/paths.h"
 #include "support/text.h"
 
 namespace ipusim::cli {
@@ -119,19 +115,6 @@ std::string path_in(const std::string& folder, const std::string& file_name) {
 
 std::string extension_of(const std::string& path) {
   return to_lower(fs::path(path).extension().string());
-}
-
-void check_output_files(const std::string& source, std::span<const std::string> outputs) {
-  OverwriteGuard::note_input(source);
-  std::set<fs::path> written;
-  for (const std::string& output : outputs) {
-    check_writable_file(output);
-    if (descriptor_named(output) == STDOUT_FILENO) print_results_to_stderr();
-    if (is_stream(output)) continue;
-    if (!written.insert(destination_of(output)).second) {
-      fail("two results would both be written to '{}'", output);
-    }
-  }
 }
 
 }  // namespace ipusim::cli

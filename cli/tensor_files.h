@@ -59,8 +59,4 @@ std::string path_in(const std::string& folder, const std::string& file_name);
 /// In lower case, with its dot.
 std::string extension_of(const std::string& path);
 
-/// Checks that each of `outputs` can be written, and is neither another of them nor `source`. If
-/// one is standard output, it gets that to itself.
-void check_output_files(const std::string& source, std::span<const std::string> outputs);
-
 }  // namespace ipusim::cli

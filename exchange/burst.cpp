@@ -13,7 +13,7 @@ constexpr Beat kLongestKeptPointer = 128;
 
 }  // namespace
 
-Period BurstBooker::find_room(const Delivery& delivery, Beat from, Beat length,
+Period BurstBooker::find_room(const PendingDelivery& delivery, Beat from, Beat length,
                               Beat too_late) const {
   const std::span<const Terminal> terminals = delivery.terminals;
   Period room = {std::max(from, 0), kForever};
@@ -43,7 +43,7 @@ Period BurstBooker::find_room(const Delivery& delivery, Beat from, Beat length,
   return room;
 }
 
-Beat BurstBooker::book(Delivery& delivery, Period room, Beat cut) {
+Beat BurstBooker::book(PendingDelivery& delivery, Period room, Beat cut) {
   bookings_.clear();
   drafts_.clear();
   for (const Terminal& terminal : delivery.terminals) {
@@ -162,7 +162,7 @@ Beat BurstBooker::stop_listening(Beat data_end) {
   return end;
 }
 
-void BurstBooker::keep(Delivery& delivery, Beat data_end) {
+void BurstBooker::keep(PendingDelivery& delivery, Beat data_end) {
   if (is_wide_) timetable_[partner_of(drafts_[0].tile)].sending.reserve(drafts_[0].taken);
   for (size_t index = 0; index < drafts_.size(); ++index) {
     const Draft& draft = drafts_[index];

@@ -23,7 +23,7 @@ struct Terminal {
 };
 
 /// What is left to book of a message. From here on, the words of a wide one have 64 bits.
-struct Delivery {
+struct PendingDelivery {
   std::span<Terminal> terminals;  ///< the sender, then the receivers
   uint32_t words = 0;
   bool is_wide = false;
@@ -41,11 +41,11 @@ class BurstBooker {
 
   /// The first period, in the sender's time and from `from` on, in which all the ends are free
   /// for `length` beats. The search stops early once it would begin at `too_late` or after.
-  Period find_room(const Delivery& delivery, Beat from, Beat length, Beat too_late) const;
+  Period find_room(const PendingDelivery& delivery, Beat from, Beat length, Beat too_late) const;
 
   /// Books a burst at the start of `room` and returns its end: all the words, or those that leave
   /// before `cut`. If pauses push it beyond `room`, books nothing and returns kForever.
-  Beat book(Delivery& delivery, Period room, Beat cut);
+  Beat book(PendingDelivery& delivery, Period room, Beat cut);
 
  private:
   /// A terminal as it will be if the burst is kept.
@@ -66,7 +66,7 @@ class BurstBooker {
   Beat point_receivers(Beat from);
   Beat send_piece(Beat start, uint32_t words);
   Beat stop_listening(Beat data_end);
-  void keep(Delivery& delivery, Beat data_end);
+  void keep(PendingDelivery& delivery, Beat data_end);
   void undo();
 
   Timetable& timetable_;

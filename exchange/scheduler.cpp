@@ -47,7 +47,7 @@ struct Job {
   uint32_t shift = 0;  ///< how many tiles the sender is ahead of the receiver, cyclically
   uint32_t message = 0;
   Beat delay = 0;  ///< from the sender's time to the owner's
-  Delivery delivery;
+  PendingDelivery delivery;
 };
 
 /// The jobs of one tier that one port owns.
@@ -98,7 +98,7 @@ class Scheduler {
                           in_words_of_width(plan_.runs[end.first_run], is_wide)});
   }
 
-  void add_work(const Delivery& delivery, Beat beats) {
+  void add_work(const PendingDelivery& delivery, Beat beats) {
     work_left_[sending_port(delivery.sender().tile)] += beats;
     if (delivery.is_wide) work_left_[sending_port(partner_of(delivery.sender().tile))] += beats;
     for (const Terminal& end : delivery.receivers()) work_left_[receiving_port(end.tile)] += beats;
@@ -198,11 +198,11 @@ class Scheduler {
     }
   }
 
-  bool goes_whole(const Delivery& delivery) const {
+  bool goes_whole(const PendingDelivery& delivery) const {
     return timetable_.beats_for(delivery.words) < 2 * shortest_part_;
   }
 
-  Period find_room(const Delivery& delivery, Beat from, Beat too_late) const {
+  Period find_room(const PendingDelivery& delivery, Beat from, Beat too_late) const {
     const Beat length =
         goes_whole(delivery) ? timetable_.beats_for(delivery.words) : shortest_part_;
     return booker_.find_room(delivery, from, length, too_late);
@@ -231,14 +231,14 @@ class Scheduler {
     return best_room;
   }
 
-  Beat book(Delivery& delivery, Period room) {
+  Beat book(PendingDelivery& delivery, Period room) {
     return booker_.book(delivery, room, goes_whole(delivery) ? kForever : room.end - kRoomToStop);
   }
 
   void book_next(Queue& queue) {
     Period room = choose(queue);
     Job& job = queue.jobs.front();
-    Delivery& delivery = job.delivery;
+    PendingDelivery& delivery = job.delivery;
     const Beat before = timetable_.beats_for(delivery.words);
     Beat end = 0;
     while ((end = book(delivery, room)) == kForever) {

@@ -5,8 +5,8 @@
 //   instruction              n                    effect
 //   delay wait               wait + 1             none
 //   send count, address      send_cycles(count)   sends, starting at `address`
-//   send64 count, address    send_cycles(count)   as send, with 64-bit words, on both buses of a
-//   pair sendoff count            send_cycles(count)   sends, starting where the last send ended
+//   send64 count, address    send_cycles(count)   sends 64-bit words, on both buses of a pair
+//   sendoff count            send_cycles(count)   sends, starting where the last send ended
 //   delaypic wait, address   wait + 1             sets the receive pointer
 //   delayxpic wait, tile     wait + 1             sets the multiplexer
 //   sendpic count, address   send_cycles(count)   as sendoff, and sets the receive pointer

@@ -115,14 +115,4 @@ TileSymbols unpack_symbols(const Executable& executable, int tile) {
   return symbols;
 }
 
-Executable without_debug_info(Executable executable) {
-  for (Blob& blob : executable.blobs) blob.source = {};
-  for (TileImage& image : executable.tiles) {
-    image.symbols.clear();
-    image.first_name = 0;
-  }
-  executable.symbol_names.clear();
-  return executable;
-}
-
 }  // namespace ipusim

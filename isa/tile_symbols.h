@@ -52,7 +52,4 @@ std::vector<std::byte> pack_symbols(const TileSymbols& symbols);
 /// Throws Error if they are out of range.
 TileSymbols unpack_symbols(const Executable& executable, int tile);
 
-/// The program less its source lines, labels and symbols.
-Executable without_debug_info(Executable executable);
-
 }  // namespace ipusim

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <deque>
 #include <mutex>
 #include <optional>
@@ -51,7 +52,8 @@ class Device::Machine {
 
   const Executable& executable() const { return platform_->system.executable(); }
 
-  RunRecord run(uint32_t entry_point, std::span<HostTensor> buffers, const RunOptions& options) {
+  /// The outputs stay in `buffers`.
+  RunResult run(uint32_t entry_point, std::span<HostTensor> buffers, const RunOptions& options) {
     const std::lock_guard one_at_a_time(mutex_);
     const Kernel::Scope scope(kernel_);
     // By reference, so that a caller's callback is neither copied nor destroyed in our turn.
@@ -65,7 +67,17 @@ class Device::Machine {
     platform_->hosts.front().start(entry_point);
     kernel_.run();
     for (Host& host : platform_->hosts) host.check();
-    return platform_->system.take_record();
+    RunResult result{.record = platform_->system.take_record()};
+    for (const uint32_t index : executable().entry_points[entry_point].streams) {
+      const Stream& stream = executable().streams[index];
+      const auto has_moved = [&](const Host& host) { return host.has_moved(index); };
+      if (stream.is_input || stream.mapping.blocks.empty() || buffers[index].bytes.empty())
+        continue;
+      if (std::ranges::none_of(platform_->hosts, has_moved)) {
+        result.unsent_outputs.push_back(stream.mapping.name);
+      }
+    }
+    return result;
   }
 
   void access_variable(tlm::tlm_command command, uint32_t index, HostTensor& storage) {
@@ -93,8 +105,9 @@ RunResult Device::run(NamedTensors inputs, const RunOptions& options) {
   const EntryPoint& entry = executable.entry_points[index];
   check_host_holds_streams(executable, entry);
   std::vector<HostTensor> buffers = stream_buffers(executable, entry, std::move(inputs));
-  RunRecord record = machine_->run(index, buffers, options);
-  return {outputs_of(executable, entry, std::move(buffers)), std::move(record)};
+  RunResult result = machine_->run(index, buffers, options);
+  result.outputs = outputs_of(executable, entry, std::move(buffers));
+  return result;
 }
 
 HostTensor Device::read_variable(const std::string& name) {

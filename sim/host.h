@@ -32,6 +32,9 @@ class Host : public sc_core::sc_module {
   /// Throws what kept it from serving a transfer, if anything did.
   void check();
 
+  /// In the last run.
+  bool has_moved(uint32_t stream) const { return bytes_moved_[stream] > 0; }
+
   void access(tlm::tlm_command command, uint64_t address, std::span<std::byte> data);
 
  private:

@@ -5,9 +5,9 @@
 #include "isa/executable.h"
 #include "sim/core/code_cache.h"
 #include "sim/cycle_clock.h"
-#include "sim/device.h"
 #include "sim/first_failure.h"
 #include "sim/machine_memory.h"
+#include "sim/run_options.h"
 #include "traces/recorder.h"
 
 namespace ipusim {

@@ -8,7 +8,7 @@
 #include <span>
 
 #include "exchange/fabric.h"
-#include "sim/device.h"
+#include "sim/run_options.h"
 #include "sim/tile.h"
 
 namespace ipusim {

@@ -35,6 +35,7 @@ void check(const RunOptions& options, const Target& target) {
   }
   if (options.max_cycles < 0) fail("max_cycles is {}, but must be 0 or more", options.max_cycles);
   for (const auto& [tile, observer] : options.observers) {
+    if (observer == nullptr) fail("an observer of tile {} is a null pointer", tile);
     const int tiles = target.total_tiles();
     if (tile < 0 || tile >= tiles)
       fail("there is no tile {} to watch: the tiles are 0 to {}", tile, tiles - 1);

@@ -28,7 +28,8 @@ void Tile::start(uint32_t entry_point, TileLog& log, const RunOptions& options,
   std::vector<TileObserver*>& observers = observers_.members;
   observers.clear();
   for (auto [own, end] = options.observers.equal_range(index_); own != end; ++own) {
-    observers.push_back(own->second);
+    // A tool may have been attached to the same options before each of several runs.
+    if (std::ranges::count(observers, own->second) == 0) observers.push_back(own->second);
   }
   const bool is_traced = !details.tiles.empty() && details.tiles[index_].is_kept;
   core_->log_workers(is_traced ? &details.tiles[index_].workers : nullptr);

@@ -9,9 +9,9 @@
 #include "exchange/systemc.h"
 #include "isa/executable.h"
 #include "sim/core/tile_core.h"
-#include "sim/device.h"
 #include "sim/instruction_tracer.h"
 #include "sim/observer_group.h"
+#include "sim/run_options.h"
 #include "sim/sync_network.h"
 #include "traces/tile_log.h"
 

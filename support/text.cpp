@@ -43,9 +43,12 @@ std::string from_utf16(std::string_view file, bool big_endian) {
 
 }  // namespace
 
+bool is_utf16(std::string_view file) {
+  return file.starts_with("\xFF\xFE") || file.starts_with("\xFE\xFF");
+}
+
 std::string normalize_text(std::string_view file) {
-  if (file.starts_with("\xFF\xFE")) return normalize_text(from_utf16(file, false));
-  if (file.starts_with("\xFE\xFF")) return normalize_text(from_utf16(file, true));
+  if (is_utf16(file)) return normalize_text(from_utf16(file, file.starts_with('\xFE')));
   constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kReplacements{
       {{"\r\n", "\n"}, {"\r", "\n"}, {"\xC2\xA0", " "}, {"\xEF\xBB\xBF", ""}}};
   std::string text;

@@ -11,6 +11,9 @@ namespace ipusim {
 std::string to_lower(std::string_view text);
 std::string to_upper(std::string_view text);
 
+/// By its byte order mark.
+bool is_utf16(std::string_view file);
+
 /// A text file as editors save it, as UTF-8 with LF line ends. It may have a byte order mark,
 /// UTF-16, CRLF or CR line ends, and no-break spaces.
 std::string normalize_text(std::string_view file);

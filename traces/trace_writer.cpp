@@ -36,17 +36,15 @@ std::string instruction_text(const IssuedInstruction& issued) {
   return issued.words[1] == 0 ? text(0) : fmt::format("{{ {}; {} }}", text(0), text(1));
 }
 
-/// For each of the executable's steps; null for control, which holds nothing of its own. Each
-/// chip's steps are its control step, then those of its plan that are not branches or ends of
-/// loops.
+/// For each of the executable's steps; null for control, which holds nothing of its own. Names may
+/// repeat, so this goes by position. A chip's steps are one for all its control flow, and then the
+/// others of its plan, in order.
 std::vector<const StepMemoryUse*> memory_of_steps(const Executable& executable) {
   std::vector<const StepMemoryUse*> uses;
   for (const MemoryPlan& plan : executable.memory_plans) {
     uses.push_back(nullptr);
     for (const StepMemoryUse& use : plan.steps) {
-      const size_t next = uses.size();
-      if (use.name == "control" || next >= executable.steps.size()) continue;
-      if (use.name == executable.steps[next].name) uses.push_back(&use);
+      if (use.name != "control") uses.push_back(&use);
     }
   }
   return uses;

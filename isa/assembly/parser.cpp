@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <map>
 
 #include "isa/assembly/expander.h"
 #include "isa/assembly/syntax.h"
+#include "support/float_formats.h"
 #include "support/text.h"
 
 namespace ipusim::assembly {
@@ -181,10 +183,15 @@ class Parser {
     Values values{size_of(dtype)};
     parse_list([&] {
       HostTensor number = HostTensor::zeros({DType::F64, {}});
-      number.as<double>()[0] = parse_float(tokens());
+      const Location at = tokens().peek().at;
+      const double value = number.as<double>()[0] = parse_float(tokens());
       number = attributed_to(at_, [&] { return convert(std::move(number), dtype, "a number"); });
       const uint32_t bits =
           dtype == DType::F16 ? number.as<uint16_t>()[0] : number.as<uint32_t>()[0];
+      const float rounded = dtype == DType::F16 ? half_to_float(bits) : number.as<float>()[0];
+      if (std::isinf(rounded) && !std::isinf(value)) {
+        fail_at(at, "{} is too large for {}; write inf if that is meant", value, to_string(dtype));
+      }
       values.values.push_back(constant_expression(bits, at_));
     });
     add(std::move(values));

@@ -32,6 +32,9 @@ class TileAssembler {
 
   void run() {
     declare_symbols();
+    reads_ahead_ = std::ranges::any_of(statements_, [](const TileStatement& item) {
+      return std::holds_alternative<ReadsAhead>(item.statement->content);
+    });
     std::ranges::stable_sort(statements_, {},
                              [](const TileStatement& item) { return item.statement->section; });
     lay_out();
@@ -146,6 +149,7 @@ class TileAssembler {
   /// A variable reaches from its label to the end of the last data before the next one.
   void describe_variables() {
     std::vector<TileVariable>& variables = symbols_.variables;
+    std::vector<std::pair<size_t, const TileStatement*>> zeros;  // with their variables
     bool is_open = false;
     Section section = Section::Text;
     for (const TileStatement& item : statements_) {
@@ -163,7 +167,16 @@ class TileAssembler {
       } else if (item.bytes > 0) {
         if (!std::exchange(is_open, true)) variables.push_back({program_.add_name(""), address});
         variables.back().bytes = address + item.bytes - variables.back().address;
-        variables.back().is_preset |= gap && gap->holds_zeros;
+        if (gap && gap->holds_zeros) zeros.emplace_back(variables.size() - 1, &item);
+      }
+    }
+    // Zeros that are only part of a variable say nothing of the rest, so they get a nameless one.
+    for (const auto& [index, item] : zeros) {
+      if (variables[index].bytes == item->bytes) {
+        variables[index].is_preset = true;
+      } else {
+        variables.push_back({program_.add_name(""), static_cast<uint32_t>(item->address),
+                             static_cast<uint32_t>(item->bytes), true});
       }
     }
   }
@@ -173,6 +186,7 @@ class TileAssembler {
   void close_segment() {
     Blob blob = std::exchange(open_, {});
     if (blob.bytes.empty()) return;
+    blob.source.reads_ahead = blob.is_code && reads_ahead_;
     image_.segments.push_back({open_address_, program_.add_blob(std::move(blob))});
   }
 
@@ -240,10 +254,8 @@ class TileAssembler {
     }
   }
 
-  void emit(const ReadsAhead& /*directive*/) {
-    begin_bytes();
-    open_.source.reads_ahead = true;
-  }
+  /// It holds for all the code, so `run` has seen to it.
+  void emit(const ReadsAhead& /*directive*/) {}
 
   void emit(const Values& values) {
     begin_data();
@@ -370,6 +382,7 @@ class TileAssembler {
 
   const TileStatement* item_ = nullptr;  ///< the statement in hand
   TileSymbols symbols_;
+  bool reads_ahead_ = false;
   Blob open_;
   uint32_t open_address_ = 0;
   std::vector<std::optional<uint32_t>> starts_;  ///< of each entry point

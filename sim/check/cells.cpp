@@ -31,24 +31,6 @@ void write_cell(Context& context, int cell, uint32_t bits) {
   }
 }
 
-uint32_t cells_of(const OperandSpec& operand, int32_t value) {
-  const uint32_t group = (1U << operand.step) - 1;
-  if (is_main(operand.kind) && value < kGeneralMainRegisters) return group << value;
-  if (is_aux(operand.kind) && value < kGeneralAuxRegisters) return group << (kFirstAuxCell + value);
-  return 0;
-}
-
-RegisterUse register_use(const DecodedInstruction& instruction) {
-  RegisterUse use;
-  for (size_t i = 0; i < instruction.row->operands.size(); ++i) {
-    const OperandSpec& operand = instruction.row->operands[i];
-    const uint32_t cells = cells_of(operand, instruction.operands[i]);
-    if (operand.access != Access::Write) use.reads |= cells;
-    if (operand.access != Access::Read) use.writes |= cells;
-  }
-  return use;
-}
-
 void try_out(const DecodedInstruction& instruction, Context& copy) {
   copy.fp.status = 0;
   copy.fp.control &= ~kFpExceptions;

@@ -6,26 +6,17 @@
 
 #include "isa/machine/context.h"
 #include "isa/machine/effects.h"
+#include "isa/register_use.h"
 
 namespace ipusim::check {
 
-inline constexpr int kFirstAuxCell = 16;
+inline constexpr int kFirstAuxCell = kFirstAuxBit;
 inline constexpr int kRegisterCells = 32;
 inline constexpr int kTasCell = kRegisterCells + 2 * kMaxAmpUnits;
 inline constexpr int kCells = kTasCell + 1;
 
 uint32_t read_cell(const Context& context, int cell);
 void write_cell(Context& context, int cell, uint32_t bits);
-
-/// The general registers that an operand names, with a bit for each one's cell.
-uint32_t cells_of(const OperandSpec& operand, int32_t value);
-
-struct RegisterUse {
-  uint32_t reads = 0;
-  uint32_t writes = 0;
-};
-
-RegisterUse register_use(const DecodedInstruction& instruction);
 
 template <typename Visit>
 void for_each_cell(uint32_t registers, bool with_accumulators, Visit visit) {

@@ -36,7 +36,7 @@ bool operands_hold_nan(const DecodedInstruction& instruction, const Context& con
     // "siso" is single in, single out.
     const bool is_single =
         operand.name == "partials" && row.mnemonic.find("siso") != std::string_view::npos;
-    for_each_cell(cells_of(operand, instruction.operands[i]), false, [&](int cell) {
+    for_each_cell(registers_of(operand, instruction.operands[i]), false, [&](int cell) {
       found |= nan_lanes(read_cell(context, cell), works_on_halves(row) && !is_single) != 0;
     });
   }
@@ -45,6 +45,18 @@ bool operands_hold_nan(const DecodedInstruction& instruction, const Context& con
            return (nan_lanes(static_cast<uint32_t>(word), works_on_halves(row)) |
                    nan_lanes(static_cast<uint32_t>(word >> 32), works_on_halves(row))) != 0;
          });
+}
+
+/// Whether it raises the flag only because an operand is a signalling NaN.
+bool passes_nan_on(const DecodedInstruction& instruction, Context context) {
+  const bool holds_halves = works_on_halves(*instruction.row);
+  const uint32_t quiet_nans = holds_halves ? kHalfNan * 0x1'0001U : kFloatNan;
+  for_each_cell(register_use(instruction).reads, false, [&](int cell) {
+    const uint32_t word = read_cell(context, cell);
+    write_cell(context, cell, word | (nan_lanes(word, holds_halves) & quiet_nans));
+  });
+  try_out(instruction, context);
+  return (context.fp.status & kFpInvalid) == 0;
 }
 
 }  // namespace
@@ -60,7 +72,7 @@ std::vector<FloatEvent> float_events(const DecodedInstruction& instruction,
   const auto note = [&](CheckKind kind, int cell, uint32_t bits) {
     if (bits != 0) events.push_back({kind, cell, bits});
   };
-  if ((after.fp.status & kFpInvalid) != 0) {
+  if ((after.fp.status & kFpInvalid) != 0 && !passes_nan_on(instruction, context)) {
     // A conversion to an integer sets the flag too, but gives none of these patterns.
     for_each_cell(register_use(instruction).writes, false, [&](int cell) {
       const uint32_t word = read_cell(after, cell);

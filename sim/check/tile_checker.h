@@ -11,7 +11,7 @@
 
 #include "sim/check/races.h"
 #include "sim/check/taint.h"
-#include "sim/debug/tile_guide.h"
+#include "sim/tile_guide.h"
 
 namespace ipusim::check {
 

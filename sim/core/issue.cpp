@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "isa/machine/instruction_fault.h"
+#include "isa/register_use.h"
 
 namespace ipusim {
 namespace {
@@ -21,16 +22,6 @@ DecodedInstruction decode_for_worker(uint32_t word, const Target& target) {
                 target.amp_units);
   }
   return *instruction;
-}
-
-uint32_t aux_registers_except(const DecodedInstruction& instruction, Access excluded) {
-  if (instruction.row == nullptr) return 0;
-  uint32_t registers = 0;
-  for (size_t i = 0; i < instruction.row->operands.size(); ++i) {
-    const OperandSpec& operand = instruction.row->operands[i];
-    if (operand.access != excluded) registers |= aux_registers(operand, instruction.operands[i]);
-  }
-  return registers;
 }
 
 }  // namespace
@@ -52,19 +43,6 @@ Issue fetch_issue(const CodeSegment& code, uint32_t pc, const Target& target) {
     raise_fault(kBad, "both halves of the bundle write $a{}", std::countr_zero(both));
   }
   return {first, second};
-}
-
-uint32_t aux_registers(const OperandSpec& operand, int32_t value) {
-  if (!is_aux(operand.kind) || value >= kGeneralAuxRegisters) return 0;
-  return ((1U << operand.step) - 1) << value;
-}
-
-uint32_t aux_reads(const DecodedInstruction& instruction) {
-  return aux_registers_except(instruction, Access::Write);
-}
-
-uint32_t aux_writes(const DecodedInstruction& instruction) {
-  return aux_registers_except(instruction, Access::Read);
 }
 
 }  // namespace ipusim

@@ -32,9 +32,4 @@ inline constexpr uint32_t kBundleBytes = 2 * kInstructionBytes;
 /// Throws InstructionFault for what a worker may not issue.
 Issue fetch_issue(const CodeSegment& code, uint32_t pc, const Target& target);
 
-/// Sets of general aux registers, a bit for each.
-uint32_t aux_registers(const OperandSpec& operand, int32_t value);
-uint32_t aux_reads(const DecodedInstruction& instruction);
-uint32_t aux_writes(const DecodedInstruction& instruction);
-
 }  // namespace ipusim

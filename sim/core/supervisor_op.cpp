@@ -1,23 +1,10 @@
 #include "sim/core/supervisor_op.h"
 
 #include "isa/machine/instruction_fault.h"
+#include "isa/register_use.h"
 #include "sim/core/issue.h"
 
 namespace ipusim {
-namespace {
-
-uint16_t main_registers_except(const DecodedInstruction& instruction, Access excluded) {
-  uint32_t registers = 0;
-  for (size_t i = 0; i < instruction.row->operands.size(); ++i) {
-    const OperandSpec& operand = instruction.row->operands[i];
-    const int32_t first = instruction.operands[i];
-    if (!is_main(operand.kind) || operand.access == excluded) continue;
-    if (first < kGeneralMainRegisters) registers |= ((1U << operand.step) - 1) << first;
-  }
-  return static_cast<uint16_t>(registers);
-}
-
-}  // namespace
 
 SupervisorOp SupervisorDecoder::decode_anew(uint32_t word) {
   const std::optional<DecodedInstruction> instruction = ipusim::decode(word);
@@ -29,8 +16,8 @@ SupervisorOp SupervisorDecoder::decode_anew(uint32_t word) {
     raise_fault(FaultKind::BadInstruction, "only a worker can issue this '{}'",
                 instruction->row->mnemonic);
   }
-  return {*instruction, word, main_registers_except(*instruction, Access::Write),
-          main_registers_except(*instruction, Access::Read)};
+  const auto [reads, writes] = register_use(*instruction);
+  return {*instruction, word, static_cast<uint16_t>(reads), static_cast<uint16_t>(writes)};
 }
 
 SupervisorDecoder& SupervisorDecoder::of_this_thread() {

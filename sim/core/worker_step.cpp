@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "isa/register_use.h"
 #include "sim/core/issue.h"
 #include "sim/core/tile_observer.h"
 

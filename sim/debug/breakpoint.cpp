@@ -17,6 +17,8 @@ std::set<std::pair<uint32_t, uint32_t>> places_named(const Executable& executabl
                                                      const std::string& name) {
   std::set<std::pair<uint32_t, uint32_t>> places;
   std::set<std::string> names;
+  // Executables keep no folders, though the assembler's errors show them.
+  const std::string file_and_line = name.substr(name.find_last_of("/\\") + 1);
   for (uint32_t index = 0; index < executable.blobs.size(); ++index) {
     const Blob& blob = executable.blobs[index];
     if (!blob.is_code) continue;
@@ -28,7 +30,7 @@ std::set<std::pair<uint32_t, uint32_t>> places_named(const Executable& executabl
     if (places.empty() || places.rbegin()->first != index) offer(blob.name, 0);
     if (name.find(':') == std::string::npos) continue;
     for (const SourceLine& line : blob.source.lines) {
-      if (blob.source.describe(line.offset) == name) places.emplace(index, line.offset);
+      if (blob.source.describe(line.offset) == file_and_line) places.emplace(index, line.offset);
     }
   }
   if (!places.empty()) return places;
@@ -83,6 +85,7 @@ Breakpoint parse_breakpoint(Words& words, const Executable& executable, int curr
     breakpoint.cycle = 0;
     breakpoint.tile = take_tile(words, executable);
   } else if (const auto address = words.take_optional_number("the address", 0, UINT32_MAX)) {
+    if (*address % kInstructionBytes != 0) fail("no instruction can start at {:#x}", *address);
     breakpoint.address = *address;
   } else {
     breakpoint.places = places_named(executable, words.take("the place to stop"));

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "sim/debug/breakpoint.h"
-#include "sim/device.h"
+#include "sim/run_options.h"
 
 namespace ipusim::debug {
 

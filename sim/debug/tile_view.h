@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "sim/core/supervisor.h"
-#include "sim/debug/tile_guide.h"
 #include "sim/debug/words.h"
+#include "sim/tile_guide.h"
 
 namespace ipusim::debug {
 

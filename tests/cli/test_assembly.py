@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 
+from harness.assembly import assembled
 from harness.command import ROOT, assert_refusal, ipusim, succeed
 from harness.models import Const, graph, node
 from ipusim import Hyperparameter, Step, Training
@@ -153,3 +154,18 @@ def test_the_output_may_not_replace_an_included_file():
     Path("lib.s").write_text("nop\n")
     assert_refusal(ipusim("asm", "main.s", "-o", "lib.s"), "overwrite")
     assert Path("lib.s").read_text() == "nop\n"
+
+
+def test_an_output_that_is_never_sent_gets_a_warning():
+    source = """\
+.output y, i32[1], y
+.output z, i32[1], y, transfer=0
+        sync host
+        // send
+        exitz $mzero
+.data
+y:      .word 7
+"""
+    assert "never sent them: 'y'. " in succeed("run", assembled(Path(), source)).stderr
+    source = source.replace("// send", "setzi $m0, 1; put $HOST_TRANSFER, $m0; sync host")
+    assert succeed("run", assembled(Path(), source)).stderr == ""

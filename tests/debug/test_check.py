@@ -96,6 +96,11 @@ CASES = {
         [".reads_ahead", load_own("buffer") + " // here", "shl $m3, $m3, 4", store_own("y")],
         ("shl $m3, $m3, 4", "and $m3, $m3, 0"),
     ),
+    "room after zeros in one variable": (
+        "unwritten memory",
+        [f"ld32 $m3, {address('mixed')} + 1 // here", ".data; mixed: .zero 4; .space 4; .text"],
+        ("4 + 1", "4"),
+    ),
     "a read ahead that steers a branch": (
         "unwritten memory",
         [".reads_ahead", load_own("buffer") + " // here", "brz $m3, done; nop", "done:"],
@@ -202,7 +207,15 @@ def test_launches_and_syncs_put_accesses_in_order(tmp_path, launch, races):
 def test_a_nan_that_is_only_passed_on_and_an_f32_overflow_are_no_mistakes(tmp_path):
     body = ["orhi $a0, $azero, 0x7fc; f32add $a1, $a0, $a0; f32mac $a0, $a0; f32toi32 $a1, $a0"]
     body += ["orhi $a0, $azero, 0x7f0; f32mul $a1, $a0, $a0"]
+    body += ["orhi $a0, $azero, 0x7f9; f32add $a1, $a0, $a0"]  # signalling NaNs
+    body += ["orhi $a0, $azero, 0x7d0; f16v2mul $a1, $a0, $a0"]
     assert findings(tmp_path, body)[1] == []
+
+
+def test_reads_ahead_holds_for_code_beyond_an_org(tmp_path):
+    body = [".reads_ahead", "bri far", ".org 0x4d000", "far:", load_own("buffer")]
+    assert findings(tmp_path, body)[1] == []
+    assert [finding.kind for finding in findings(tmp_path, body[1:])[1]] == ["unwritten memory"]
 
 
 @pytest.mark.parametrize(("example", "flags"), [("ring_add", []), ("relay", ["--ipus", 2])])

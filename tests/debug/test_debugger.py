@@ -58,6 +58,7 @@ def test_a_script_finds_the_planted_bug(tmp_path):
         ("loop", "worker 2, cycle 26"),
         ("loop worker 1", "worker 1, cycle 31"),
         (line_of(STRIPES, "brnzdec"), "worker 2, cycle 32"),
+        ("my/folder/" + line_of(STRIPES, "brnzdec"), "worker 2, cycle 32"),
         ("0x4c008", "supervisor, cycle 7"),
         ("cycle 40", "worker 4, cycle 40"),
         ("cycle 40 worker 3", "worker 3, cycle 45"),
@@ -142,6 +143,7 @@ def test_stopping_changes_no_cycle(tmp_path):
         ("break nowhere", "there are 'loop', 'worker'"),
         ("break op nothing", "there are 'paint', 'write'"),
         ("break 0x1000", "no tile has such code"),
+        ("break 0x4c002", "no instruction can start at 0x4c002"),
         ("break loop tile 1", "tile 1 has no program"),
         ("break loop now", "'now' was not expected"),
         ("worker 6", "from 0 to 5"),
@@ -161,10 +163,17 @@ def test_a_wrong_command_in_a_script_names_its_line(tmp_path, command, words):
     assert_refusal(done, "commands.txt:2: ", words)
 
 
-def test_a_script_from_a_windows_editor(tmp_path):
-    (tmp_path / "script").write_bytes("BREAK\tloop\r\n\r\nContinue\r\n".encode("utf-16"))
-    done = succeed("debug", assembled(tmp_path, STRIPES), "-x", tmp_path / "script")
-    assert "worker 2, cycle 26" in done.stdout
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_a_script_as_editors_save_it(tmp_path, encoding, line_end):
+    text = line_end.join(["BREAK\tloop", "", "Continue", ""])
+    script = (text if encoding == "utf-8-sig" else "\ufeff" + text).encode(encoding)
+    (tmp_path / "script").write_bytes(script)
+    arguments = ["debug", assembled(tmp_path, STRIPES)]
+    printed = succeed(*arguments, "-x", tmp_path / "script").stdout
+    assert "worker 2, cycle 26" in printed
+    piped = subprocess.check_output([IPUSIM, *arguments], input=script, timeout=HANG_SECONDS)
+    assert piped.decode() == printed
 
 
 def test_at_a_terminal_mistakes_and_ctrl_c_return_to_the_prompt(tmp_path):

@@ -127,7 +127,7 @@ TEST_CASE("random plans for pairs arrive intact") {
   CHECK(widened > 80);
 }
 
-TEST_CASE("a pair takes the same aligned words at the rate that planners are told") {
+TEST_CASE("a pair takes the same aligned words at twice the rate") {
   const Target target = machine(8);
   const auto cycles = [&](const std::vector<uint32_t>& receivers, uint32_t shift) {
     const auto cycles_for = [&](uint32_t words) {
@@ -141,8 +141,8 @@ TEST_CASE("a pair takes the same aligned words at the rate that planners are tol
   CHECK(cycles({2, 3}, 0) == 1000);
   CHECK(cycles({2, 3}, 4) == 2000);
   CHECK(cycles({3, 4}, 0) == 2000);
-  CHECK(cycles({2, 3, 4, 5}, 0) == 8000 / receive_bytes_per_cycle(target, 4));
-  CHECK(cycles({2, 3, 4}, 0) == 8000 / receive_bytes_per_cycle(target, 3));
+  CHECK(cycles({2, 3, 4, 5}, 0) == 1000);
+  CHECK(cycles({2, 3, 4}, 0) == 2000);
 }
 
 TEST_CASE("long messages arrive intact, whole or in parts") {

@@ -8,6 +8,7 @@
 #include "support/error.h"
 #include "support/files.h"
 #include "tests/catch.h"
+#include "tests/isa/without_debug_info.h"
 
 namespace ipusim {
 namespace {
@@ -157,6 +158,8 @@ TEST_CASE("errors give the place and the cause") {
       {"bri . + 2", "1:5: no instruction can start at"},
       {"a: nop\na: nop", "2:1: 'a' is already defined, on line 1"},
       {"A = A + 1", "1:1: 'A' is defined by itself"},
+      {".data\n.f16 65519, 65520", "2:13: 65520 is too large for f16"},
+      {".f32 -1e39", "1:6: -1e+39 is too large for f32"},
       {".word 1 / 0", "1:9: 1 / 0 has no 64-bit value"},
       {".word " + std::string(9999, '('), "nested too deeply"},
       {".zero end\nend:", "1:7: the address of 'end' is needed here"},

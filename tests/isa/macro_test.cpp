@@ -6,6 +6,7 @@
 #include "isa/tile_symbols.h"
 #include "support/error.h"
 #include "tests/catch.h"
+#include "tests/isa/without_debug_info.h"
 
 namespace ipusim {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "isa/machine/context.h"
 #include "isa/machine/instruction_fault.h"
+#include "isa/register_use.h"
 #include "sim/core/fast/amp_routine.h"
 #include "sim/core/fast/copy_loop.h"
 #include "sim/core/fast/vector_routines.h"

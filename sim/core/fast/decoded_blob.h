@@ -36,8 +36,7 @@ enum class OpKind : uint8_t {
   Branch,    ///< to `target` if `run` says so
   Repeat,    ///< `target` follows the loop
   Loop,      ///< at the head of a body: tries `routines[operands[0]]`; `target` follows the loop
-  Pipeline,  ///< the same before a fill; `operands[1]` is its Repeat, and `target` follows the
-             ///< drain
+  Pipeline,  ///< the same before a fill, to past the drain; `operands[1]` is its Repeat
   LoopEnd,   ///< `target` starts the body
   Exit,
   Step,  ///< leaves the issue at `word` to step_worker

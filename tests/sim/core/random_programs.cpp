@@ -7,6 +7,7 @@
 #include "isa/csr.h"
 #include "isa/disassembler.h"
 #include "isa/instruction.h"
+#include "isa/register_use.h"
 #include "sim/core/issue.h"
 #include "tests/sim/core/test_tile.h"
 

@@ -1,4 +1,4 @@
-#include "sim/debug/tile_guide.h"
+#include "sim/tile_guide.h"
 
 #include <algorithm>
 
