@@ -35,6 +35,17 @@ struct StepTotal {
 
 }  // namespace
 
+void ChipRun::renumber_slices(const std::vector<int32_t>& positions) {
+  const auto renumber = [&](std::vector<Slice>& track) {
+    for (Slice& slice : track) {
+      if (slice.step >= 0) slice.step = positions[slice.step];
+    }
+  };
+  renumber(chip.path);
+  renumber(chip.timeline.path);
+  for (TileRecord& tile : tiles) renumber(tile.slices);
+}
+
 class ChipRecorder::Totals {
  public:
   Totals(const Executable& executable, bool keep_slices)
@@ -322,14 +333,7 @@ class ChipRecorder::Totals {
       listed.index = step;
       listed.tiles = steps_[step].tiles.size();
     }
-    const auto renumber = [&](std::vector<Slice>& track) {
-      for (Slice& slice : track) {
-        if (slice.step >= 0) slice.step = position[slice.step];
-      }
-    };
-    renumber(run_.chip.path);
-    renumber(run_.chip.timeline.path);
-    for (TileRecord& tile : run_.tiles) renumber(tile.slices);
+    run_.renumber_slices(position);
   }
 
   void count_op_tiles() {

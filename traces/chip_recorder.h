@@ -33,6 +33,9 @@ struct Phase {
 };
 
 struct ChipRun {
+  /// A slice of step n becomes one of step `positions[n]`.
+  void renumber_slices(const std::vector<int32_t>& positions);
+
   ChipRecord chip;
   std::vector<StepRecord> steps;  ///< those that ran. Slices refer to this list
   std::vector<TileRecord> tiles;

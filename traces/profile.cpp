@@ -22,13 +22,6 @@ Json column(const std::vector<Record>& records, Field Record::* field) {
   return values;
 }
 
-/// Saturates: a label may claim any number.
-int64_t add_bytes(int64_t sum, int64_t bytes, int64_t times = 1) {
-  const bool overflow =
-      __builtin_mul_overflow(bytes, times, &bytes) || __builtin_add_overflow(sum, bytes, &sum);
-  return overflow ? INT64_MAX : sum;
-}
-
 Json cycles_json(const CycleCounts& cycles) {
   return {{"total", cycles.total},
           {"compute", cycles.compute},
@@ -42,7 +35,7 @@ Json ops_json(const RunRecord& record) {
   for (const StepRecord& step : record.steps) {
     if (step.label.op == StepLabel::kNoOp || step.label.kind != StepKind::Exchange) continue;
     int64_t& bytes = exchanged[step.label.op];
-    bytes = add_bytes(add_bytes(bytes, step.link_bytes), step.label.bytes, step.count);
+    bytes = add_claim(add_claim(bytes, step.link_bytes), step.label.bytes, step.count);
   }
   Json ops = Json::array();
   for (const OpRecord& op : record.ops) {
@@ -79,7 +72,7 @@ Json steps_json(const RunRecord& record) {
                      {"all_tile_cycles", step.all_tile_cycles},
                      {"ipu", step.ipu},
                      {"link_bytes", step.link_bytes},
-                     {"bytes", add_bytes(0, step.label.bytes, step.count)},
+                     {"bytes", add_claim(0, step.label.bytes, step.count)},
                      {"codelets", std::move(codelets)}});
   }
   return steps;

@@ -8,20 +8,6 @@
 namespace ipusim {
 namespace {
 
-/// Saturates: a label may claim any number.
-int64_t add_flops(int64_t sum, const StepRecord& step) {
-  int64_t flops = 0;
-  const bool overflow = __builtin_mul_overflow(step.label.flops, step.count, &flops) ||
-                        __builtin_add_overflow(sum, flops, &sum);
-  return overflow ? INT64_MAX : sum;
-}
-
-void renumber(std::vector<Slice>& track, const std::vector<int32_t>& positions) {
-  for (Slice& slice : track) {
-    if (slice.step >= 0) slice.step = positions[slice.step];
-  }
-}
-
 std::vector<OpRecord> list_ops(const Executable& executable, const std::vector<ChipRun>& runs) {
   std::vector<OpRecord> ops;
   for (const OpLabel& op : executable.ops) ops.push_back({op});
@@ -30,7 +16,7 @@ std::vector<OpRecord> list_ops(const Executable& executable, const std::vector<C
       if (step.label.op == StepLabel::kNoOp) continue;
       OpRecord& op = ops[step.label.op];
       op.cycles += step.cycles + step.sync_cycles;
-      op.flops = add_flops(op.flops, step);
+      op.flops = add_claim(op.flops, step.label.flops, step.count);
     }
     for (size_t op = 0; op < ops.size(); ++op) ops[op].tiles += run.op_tiles[op];
   }
@@ -117,13 +103,9 @@ void Recorder::list_steps(std::vector<ChipRun>& runs) {
     positions[chip][index] = static_cast<int32_t>(record_.steps.size());
     StepRecord& step = record_.steps.emplace_back(std::move(runs[chip].steps[index]));
     step.ipu = chip;
-    record_.flops = add_flops(record_.flops, step);
+    record_.flops = add_claim(record_.flops, step.label.flops, step.count);
   }
-  for (size_t chip = 0; chip < runs.size(); ++chip) {
-    renumber(runs[chip].chip.path, positions[chip]);
-    renumber(runs[chip].chip.timeline.path, positions[chip]);
-    for (TileRecord& tile : runs[chip].tiles) renumber(tile.slices, positions[chip]);
-  }
+  for (size_t chip = 0; chip < runs.size(); ++chip) runs[chip].renumber_slices(positions[chip]);
 }
 
 }  // namespace ipusim

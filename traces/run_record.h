@@ -29,6 +29,13 @@ struct CycleCounts {
   bool operator==(const CycleCounts&) const = default;
 };
 
+/// `sum` + `amount` * `times`. It saturates, as a label may claim any number of flops or bytes.
+inline int64_t add_claim(int64_t sum, int64_t amount, int64_t times = 1) {
+  const bool overflow =
+      __builtin_mul_overflow(amount, times, &amount) || __builtin_add_overflow(sum, amount, &sum);
+  return overflow ? INT64_MAX : sum;
+}
+
 /// All the runs of one step on one chip.
 struct StepRecord {
   StepLabel label;

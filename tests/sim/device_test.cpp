@@ -6,6 +6,7 @@
 #include <latch>
 #include <thread>
 
+#include "sim/debug/instruction_profile.h"
 #include "tests/catch.h"
 #include "tests/sim/programs.h"
 
@@ -56,6 +57,21 @@ TEST_CASE("inputs of the same kind are converted, and outputs have their declare
   const HostTensor flags = tensor<uint8_t>(DType::Bool, {4}, {1, 0, 0, 1});
   CHECK(through("bool[4]", flags) == flags);
   CHECK(through("f32[0,3]", HostTensor::zeros({DType::F32, {0, 3}})).type.shape == Shape{0, 3});
+}
+
+TEST_CASE("a tool that is attached before each run sees each instruction once") {
+  const auto two_instructions = program("nop; exitz $mzero", small_chip(1));
+  Device device(two_instructions);
+  InstructionProfile profile(*two_instructions);
+  RunOptions options;
+  for (int run = 0; run < 3; ++run) {
+    profile.attach(options);
+    device.run({}, options);
+  }
+  CHECK_THAT(profile.listing(), contains("6 slots in all"));
+
+  options.observers.emplace(0, nullptr);
+  CHECK_THROWS_WITH(device.run({}, options), contains("an observer of tile 0 is a null pointer"));
 }
 
 TEST_CASE("wrong inputs are refused by name") {
