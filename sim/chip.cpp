@@ -1,6 +1,7 @@
 #include "sim/chip.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "sim/kernel.h"
 #include "support/error.h"
@@ -96,11 +97,21 @@ void Chip::perform(Action action) {
   }
 }
 
-void Chip::on_wake() { perform(next_action_); }
+// A host may write START after an event has fired, but before its process has run. It is then too
+// late to cancel, so each process checks that its event is one of the run in hand.
 
-void Chip::on_release() { perform(&Chip::leave_barrier); }
+void Chip::on_wake() {
+  if (shared_.clock.time_until(cycle_) != sc_core::SC_ZERO_TIME) return;
+  wake_.cancel();
+  perform(std::exchange(next_action_, nullptr));
+}
+
+void Chip::on_release() {
+  if (next_action_ == nullptr) perform(&Chip::leave_barrier);
+}
 
 void Chip::on_failure() {
+  if (!shared_.failure.has_happened()) return;
   cancel_events();
   set_status(ChipStatus::Failed);
 }

@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "support/files.h"
 #include "tests/catch.h"
@@ -52,6 +53,21 @@ std::string failure_of(System& system) {
   }
   return "no fault";
 }
+
+/// Writes START when `due` fires. As a method, it can come before the chip's own processes.
+struct Restarter : sc_module {
+  Restarter(const sc_module_name& name, HostPort& port) : sc_module(name), host(port) {
+    SC_METHOD(restart);
+    sensitive << due;
+    dont_initialize();
+  }
+
+  IPUSIM_HAS_PROCESS(Restarter);
+  void restart() { host.set(kStart); }
+
+  HostPort& host;
+  sc_event due;
+};
 
 }  // namespace
 
@@ -111,6 +127,39 @@ TEST_CASE("a system reports the earliest fault at any resolution, and then runs 
   CHECK(failures[1].find("limit of 100 cycles") != std::string::npos);
   CHECK(failures[2] == expected);
   CHECK(failure_of(bench.system) == expected);
+}
+
+TEST_CASE("a run can be abandoned in any cycle, even as one of the chip's events fires") {
+  const std::string ending = GENERATE("exitz $mzero", "trap 1");
+  const double delay_ns = GENERATE(0, 5);
+  Target target = small_chip(1);
+  target.clock_hz = 1e9;
+  target.sync_cycles = 3;
+  target.global_sync_cycles = 4;
+  Simulation simulation;
+  Bench bench("bench", program("sync internal; sync external; sync internal; " + ending, target));
+  HostPort& host = bench.hosts[0];
+  Restarter restarter("restarter", host);
+  simulation.kernel.elaborate();
+
+  const auto time_of_run = [&](std::optional<int> restart_ns) {
+    const sc_time start = sc_time_stamp();
+    if (restart_ns) restarter.due.notify(nanoseconds(*restart_ns));
+    host.delay = SC_ZERO_TIME;
+    host.set(kStart);
+    host.delay = nanoseconds(delay_ns);
+    simulation.kernel.run();
+    return sc_time_stamp() - start;
+  };
+  const sc_time whole = time_of_run(std::nullopt);
+  const ChipStatus status = host.status();
+  const std::string failure = failure_of(bench.system);
+  for (int cycle = 0; nanoseconds(cycle) <= whole; ++cycle) {
+    CAPTURE(ending, delay_ns, cycle);
+    REQUIRE(time_of_run(cycle) == nanoseconds(cycle + delay_ns) + whole);
+    REQUIRE(host.status() == status);
+    REQUIRE(failure_of(bench.system) == failure);
+  }
 }
 
 TEST_CASE("two systems overlap, beside a clock that never stops") {
