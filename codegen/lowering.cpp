@@ -7,6 +7,7 @@
 #include "codegen/layout/contents.h"
 #include "codegen/layout/views.h"
 #include "codegen/view_chain.h"
+#include "graph/shapes.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
 
@@ -57,7 +58,7 @@ void Lowering::place(ValueId value, const DistributedTensor& tensor) {
     const Node& node = graph_.producer(value);
     value = node.inputs[0];
     if (const auto* transpose = std::get_if<prim::Transpose>(&node.primitive)) {
-      source = view::transpose(std::move(source), view::inverse(transpose->permutation));
+      source = view::transpose(std::move(source), inverse_permutation(transpose->permutation));
     } else {
       source = view::reshape(source, graph_.type(value).shape);
     }

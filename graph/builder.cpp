@@ -5,8 +5,10 @@
 #include <limits>
 
 #include "graph/conv_shape.h"
+#include "graph/random_seed.h"
 #include "graph/scalars.h"
 #include "graph/shapes.h"
+#include "graph/window.h"
 #include "support/error.h"
 
 namespace ipusim {
@@ -150,6 +152,27 @@ std::vector<ValueId> GraphBuilder::convolutions(const std::vector<ConvOperands>&
   return results;
 }
 
+ValueId GraphBuilder::window_reduce(prim::WindowOp op, ValueId x, const prim::Window& window) {
+  constexpr int64_t kHalfCountsTo = 2048;
+  if (!is_float(dtype(x))) fail("it needs floats, not {}", to_string(dtype(x)));
+  const Shape result = windowed_shape(shape(x), window);
+  if (is_empty(x) && element_count(result) != 0) fail("its windows hold nothing but padding");
+  if (op == prim::WindowOp::ArgMax && element_count(window.kernel) > kHalfCountsTo) {
+    x = cast(x, DType::F32);
+  }
+  const TensorType type{op == prim::WindowOp::Sum ? DType::F32 : dtype(x), result};
+  return add_node(prim::WindowReduce{op, window}, {x}, {type}).front();
+}
+
+ValueId GraphBuilder::window_spread(ValueId y, std::optional<ValueId> taps,
+                                    const prim::Window& window, const Shape& shape) {
+  ensure(windowed_shape(shape, window) == this->shape(y), "each window spreads one element");
+  std::vector<ValueId> operands{y};
+  if (taps) operands = {cast(y, dtype(*taps)), *taps};
+  const TensorType type{dtype(operands.front()), shape};
+  return cast(add_node(prim::WindowSpread{window}, operands, {type}).front(), dtype(y));
+}
+
 SelectResult GraphBuilder::select(ValueId x, int axis, const prim::Select& params) {
   require_number(dtype(x));
   axis = normalize_axis(axis, rank(x));
@@ -170,6 +193,15 @@ SelectResult GraphBuilder::select(ValueId x, int axis, const prim::Select& param
   chosen.back() = params.k;
   const auto results = add_node(params, {rows}, {{dtype(x), chosen}, {DType::I32, chosen}});
   return {move_axis(results[0], last, axis), move_axis(results[1], last, axis)};
+}
+
+void GraphBuilder::declare_random_seed() {
+  if (!find_random_seed(graph_)) state(std::string(kRandomSeedState), random_seed_tensor(0).type);
+}
+
+ValueId GraphBuilder::random(const Shape& shape, const prim::Random& params) {
+  declare_random_seed();
+  return add_node(params, {}, {{DType::F32, shape}}).front();
 }
 
 }  // namespace ipusim

@@ -25,7 +25,7 @@ struct SelectResult {
 
 /// Adds primitives to a graph. Each function checks shapes and types, and throws Error. One that
 /// would change nothing returns its operand. Values may have any element type until `simplify`
-/// (graph/simplify.h) makes the graph ready for the compiler.
+/// (graph/passes/simplify.h) makes the graph ready for the compiler.
 class GraphBuilder {
  public:
   explicit GraphBuilder(Graph graph = {}) : graph_(std::move(graph)) {}
@@ -76,24 +76,14 @@ class GraphBuilder {
   ValueId sub(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Sub, {a, b}); }
   ValueId div(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Div, {a, b}); }
   ValueId equal(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Equal, {a, b}); }
-  ValueId not_equal(ValueId a, ValueId b) { return elementwise(ElementwiseOp::NotEqual, {a, b}); }
   ValueId less(ValueId a, ValueId b) { return elementwise(ElementwiseOp::Less, {a, b}); }
   ValueId less_equal(ValueId a, ValueId b) { return elementwise(ElementwiseOp::LessEqual, {a, b}); }
   ValueId bit_and(ValueId a, ValueId b) { return elementwise(ElementwiseOp::BitAnd, {a, b}); }
-  ValueId bit_or(ValueId a, ValueId b) { return elementwise(ElementwiseOp::BitOr, {a, b}); }
-  ValueId bit_xor(ValueId a, ValueId b) { return elementwise(ElementwiseOp::BitXor, {a, b}); }
-  ValueId neg(ValueId x) { return elementwise(ElementwiseOp::Neg, {x}); }
-  ValueId abs(ValueId x) { return elementwise(ElementwiseOp::Abs, {x}); }
   ValueId sqrt(ValueId x) { return elementwise(ElementwiseOp::Sqrt, {x}); }
   ValueId rsqrt(ValueId x) { return elementwise(ElementwiseOp::Rsqrt, {x}); }
   ValueId reciprocal(ValueId x) { return elementwise(ElementwiseOp::Reciprocal, {x}); }
   ValueId exp(ValueId x) { return elementwise(ElementwiseOp::Exp, {x}); }
   ValueId log(ValueId x) { return elementwise(ElementwiseOp::Log, {x}); }
-  ValueId tanh(ValueId x) { return elementwise(ElementwiseOp::Tanh, {x}); }
-  ValueId sigmoid(ValueId x) { return elementwise(ElementwiseOp::Sigmoid, {x}); }
-  ValueId floor(ValueId x) { return elementwise(ElementwiseOp::Floor, {x}); }
-  ValueId ceil(ValueId x) { return elementwise(ElementwiseOp::Ceil, {x}); }
-  ValueId round(ValueId x) { return elementwise(ElementwiseOp::Round, {x}); }
   ValueId logical_not(ValueId x) { return equal(x, full_like(x, 0)); }
   ValueId where(ValueId condition, ValueId if_true, ValueId if_false) {
     return elementwise(ElementwiseOp::Where, {condition, if_true, if_false});

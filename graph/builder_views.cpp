@@ -6,16 +6,6 @@
 #include "support/error.h"
 
 namespace ipusim {
-namespace {
-
-/// Whether `count` elements, from `start` and `step` apart, all lie in [0, size).
-bool slice_fits(int64_t start, int64_t count, int64_t step, int64_t size) {
-  if (count == 0) return true;
-  if (step == 0 || start < 0 || start >= size) return false;
-  return count - 1 <= (step > 0 ? (size - 1 - start) / step : -(start / step));
-}
-
-}  // namespace
 
 ValueId GraphBuilder::add_view(Primitive view, std::vector<ValueId> inputs, const Shape& shape) {
   const TensorType result{dtype(inputs.front()), shape};
@@ -34,14 +24,8 @@ ValueId GraphBuilder::reshape(ValueId x, const Shape& shape) {
 }
 
 ValueId GraphBuilder::transpose(ValueId x, const std::vector<int>& permutation) {
-  const std::vector<int> identity = all_axes(rank(x));
-  if (permutation == identity) return x;
-  if (!std::is_permutation(permutation.begin(), permutation.end(), identity.begin(),
-                           identity.end())) {
-    fail("{} is not a permutation of the axes of {}",
-         to_string(Shape(permutation.begin(), permutation.end())), to_string(shape(x)));
-  }
-  return add_view(prim::Transpose{permutation}, {x}, pick_axes(shape(x), permutation));
+  if (permutation == all_axes(rank(x))) return x;
+  return add_view(prim::Transpose{permutation}, {x}, transposed_shape(shape(x), permutation));
 }
 
 ValueId GraphBuilder::move_axis(ValueId x, int from, int to) {
@@ -71,20 +55,10 @@ ValueId GraphBuilder::slice(ValueId x, const std::vector<int64_t>& starts, const
 
 ValueId GraphBuilder::concat(const std::vector<ValueId>& parts, int axis) {
   ensure(!parts.empty(), "a concatenation has parts");
-  TensorType result = type(parts.front());
   axis = normalize_axis(axis, rank(parts.front()));
-  result.shape[axis] = 0;
-  std::vector<ValueId> kept;
-  for (const ValueId part : parts) {
-    TensorType expected = result;
-    if (rank(part) > axis) expected.shape[axis] = shape(part)[axis];
-    if (type(part) != expected) {
-      fail("cannot join {} and {} along axis {}", to_string(type(parts.front())),
-           to_string(type(part)), axis);
-    }
-    result.shape[axis] += expected.shape[axis];
-    if (expected.shape[axis] > 0) kept.push_back(part);
-  }
+  const TensorType result = concatenated_type(types(parts), axis);
+  std::vector<ValueId> kept = parts;
+  std::erase_if(kept, [&](ValueId part) { return shape(part)[axis] == 0; });
   if (kept.size() <= 1) return kept.empty() ? parts.front() : kept.front();
   return add_view(prim::Concat{axis}, std::move(kept), result.shape);
 }
@@ -119,11 +93,7 @@ ValueId GraphBuilder::pad(ValueId x, const std::vector<int64_t>& lower,
 }
 
 ValueId GraphBuilder::broadcast(ValueId x, const Shape& shape) {
-  Shape from = this->shape(x);
-  if (broadcast_shapes(from, shape) != shape) {
-    fail("cannot broadcast {} to {}", to_string(from), to_string(shape));
-  }
-  from.insert(from.begin(), shape.size() - from.size(), 1);
+  const Shape from = shape_before_broadcast(this->shape(x), shape);
   x = reshape(x, from);
   return from == shape ? x : add_view(prim::Broadcast{}, {x}, shape);
 }

@@ -60,10 +60,4 @@ Shape conv_output_shape(const Shape& x, const Shape& w, const prim::ConvParams& 
   return result;
 }
 
-int64_t conv_multiply_adds(const Shape& x, const Shape& w, const prim::ConvParams& params) {
-  Shape loops = conv_output_shape(x, w, params);
-  loops.insert(loops.end(), w.begin() + 1, w.end());
-  return element_count(loops);
-}
-
 }  // namespace ipusim

@@ -18,7 +18,4 @@ inline DType conv_partials_type(const prim::ConvParams& params, DType result) {
   return result == DType::F16 ? params.options.partials_type : DType::F32;
 }
 
-/// The multiply-adds that the convolution defines, those on padding included.
-int64_t conv_multiply_adds(const Shape& x, const Shape& w, const prim::ConvParams& params);
-
 }  // namespace ipusim

@@ -45,6 +45,11 @@ struct Node {
   bool is() const {
     return (std::holds_alternative<Kinds>(primitive) || ...);
   }
+  /// It only rearranges, repeats or pads its operands' elements.
+  bool is_view() const {
+    return is<prim::Reshape, prim::Transpose, prim::Slice, prim::Concat, prim::Pad, prim::Broadcast,
+              prim::Identity>();
+  }
   /// Its result is its first operand: it matters only to gradients.
   bool passes_through() const {
     const auto* elementwise = std::get_if<prim::Elementwise>(&primitive);

@@ -1,6 +1,5 @@
 #include "graph/random_seed.h"
 
-#include "graph/builder.h"
 #include "support/error.h"
 
 namespace ipusim {
@@ -21,15 +20,6 @@ std::optional<ValueId> find_random_seed(const Graph& graph) {
     return state.value;
   }
   return {};
-}
-
-void GraphBuilder::declare_random_seed() {
-  if (!find_random_seed(graph_)) state(std::string(kRandomSeedState), random_seed_tensor(0).type);
-}
-
-ValueId GraphBuilder::random(const Shape& shape, const prim::Random& params) {
-  declare_random_seed();
-  return add_node(params, {}, {{DType::F32, shape}}).front();
 }
 
 }  // namespace ipusim

@@ -92,6 +92,49 @@ Shape reduced_shape(Shape shape, const std::vector<int>& axes, bool keep_axes) {
   return shape;
 }
 
+std::vector<int> inverse_permutation(const std::vector<int>& permutation) {
+  std::vector<int> inverse(permutation.size());
+  for (int axis = 0; axis < std::ssize(inverse); ++axis) inverse[permutation[axis]] = axis;
+  return inverse;
+}
+
+Shape transposed_shape(const Shape& shape, const std::vector<int>& permutation) {
+  if (!std::ranges::is_permutation(permutation, all_axes(static_cast<int>(shape.size())))) {
+    fail("{} is not a permutation of the axes of {}",
+         to_string(Shape(permutation.begin(), permutation.end())), to_string(shape));
+  }
+  return pick_axes(shape, permutation);
+}
+
+Shape shape_before_broadcast(Shape from, const Shape& to) {
+  if (broadcast_shapes(from, to) != to) {
+    fail("cannot broadcast {} to {}", to_string(from), to_string(to));
+  }
+  from.insert(from.begin(), to.size() - from.size(), 1);
+  return from;
+}
+
+TensorType concatenated_type(const std::vector<TensorType>& parts, int axis) {
+  TensorType type = parts.front();
+  int64_t length = 0;
+  for (const TensorType& part : parts) {
+    if (std::ssize(part.shape) > axis) type.shape[axis] = part.shape[axis];
+    if (part != type) {
+      fail("cannot join {} and {} along axis {}: their types and other axes must be the same",
+           to_string(parts.front()), to_string(part), axis);
+    }
+    length += part.shape[axis];
+  }
+  type.shape[axis] = length;
+  return type;
+}
+
+bool slice_fits(int64_t start, int64_t count, int64_t step, int64_t size) {
+  if (count == 0) return true;
+  if (step == 0 || start < 0 || start >= size) return false;
+  return count - 1 <= (step > 0 ? (size - 1 - start) / step : -(start / step));
+}
+
 void check_steps(const std::vector<int64_t>& steps, int axes, std::string_view what) {
   check_list(steps, axes, 1, kMaxStep, what);
 }

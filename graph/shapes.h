@@ -36,6 +36,21 @@ std::vector<int64_t> pick_axes(const std::vector<int64_t>& values, const std::ve
 /// `shape` after a reduction: `axes` are dropped, or kept with length 1.
 Shape reduced_shape(Shape shape, const std::vector<int>& axes, bool keep_axes);
 
+/// The permutation that undoes this one.
+std::vector<int> inverse_permutation(const std::vector<int>& permutation);
+
+/// Refuses what does not name each axis once.
+Shape transposed_shape(const Shape& shape, const std::vector<int>& permutation);
+
+/// `from`, with leading axes of length 1 up to the rank of `to`. Refuses what does not broadcast.
+Shape shape_before_broadcast(Shape from, const Shape& to);
+
+/// There is at least one part, and `axis` is one of its axes. Refuses parts that do not match.
+TensorType concatenated_type(const std::vector<TensorType>& parts, int axis);
+
+/// Whether `count` elements, from `start` and `step` apart, all lie in [0, size).
+bool slice_fits(int64_t start, int64_t count, int64_t step, int64_t size);
+
 /// The span of `count` elements that lie `step` apart.
 constexpr int64_t dilated_size(int64_t count, int64_t step) {
   return count == 0 ? 0 : (count - 1) * step + 1;

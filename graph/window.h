@@ -8,9 +8,6 @@ namespace ipusim {
 
 inline constexpr int kMaxWindowAxes = 3;
 
-/// With no strides, dilations or padding.
-prim::Window plain_window(const Shape& kernel);
-
 /// One element for each window that fits. Throws Error if x and `window` do not go together.
 Shape windowed_shape(const Shape& x, const prim::Window& window);
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "codegen/layout/overlap.h"
+#include "codegen/program/loops.h"
 #include "codegen/program/program.h"
 
 namespace ipusim {

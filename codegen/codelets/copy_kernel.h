@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "codegen/codelets/copy_routine.h"
-#include "codegen/layout/overlap.h"
+#include "codegen/program/loops.h"
 #include "codegen/program/program.h"
 
 namespace ipusim {

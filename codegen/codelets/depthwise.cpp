@@ -9,13 +9,13 @@
 
 #include "codegen/codelets/code_timings.h"
 #include "codegen/codelets/item_walk.h"
+#include "isa/machine/packed_pointers.h"
 #include "support/error.h"
 
 namespace ipusim {
 namespace {
 
-constexpr int64_t kWordBytes = 8;
-constexpr int64_t kLargestStride = 511;
+constexpr int64_t kLargestStride = (1 << (kPaceStrideBits - 1)) - 1;
 /// `ld2x64pace` moves the input by the first stride of its register, and the weights by the second.
 constexpr int kBothStrides = 1 | 2 << 2;
 
@@ -44,7 +44,9 @@ struct Form {
   int64_t row_jump = 0;                ///< of a long kernel
 
   /// Only an unrolled walk counts the bytes that are stored.
-  int64_t output_step() const { return narrows && is_unrolled ? kWordBytes / 2 : kWordBytes; }
+  int64_t output_step() const {
+    return narrows && is_unrolled ? kPaceWordBytes / 2 : kPaceWordBytes;
+  }
   auto operator<=>(const Form&) const = default;
 };
 
@@ -140,7 +142,7 @@ class Writer {
     const auto read = [&] {
       {
         const Register word = b_.main();
-        b_.emit("and", word, walk_.output(), (form_.words - 1) * kWordBytes);
+        b_.emit("and", word, walk_.output(), (form_.words - 1) * kPaceWordBytes);
         if (form_.has_bias) b_.emit("ld64", first_, b_.field(kBias), word, 0);
         b_.emit("add", word, word, b_.field(kWeights));
         for (const Register* pair : {&x_, &w_, &sum_}) b_.move(*pair, kAuxZeroPair);
@@ -224,7 +226,7 @@ Method method_with(const DepthwiseWork& work, bool is_unrolled, int64_t words, L
                  .words = words},
                 walking_order(std::move(walked))};
   for (CopyLoop& loop : method.walked) {
-    loop.from_stride *= kWordBytes;
+    loop.from_stride *= kPaceWordBytes;
     loop.to_stride *= method.form.output_step();
   }
   method.form.walked_loops = static_cast<int>(method.walked.size());
@@ -273,7 +275,8 @@ std::optional<Method> looped(const Target& target, const DepthwiseWork& work, in
     method.moves[level].from_stride -= method.moves[level - 1].from_stride;
   }
   Form& form = method.form;
-  const int64_t row_jump = form.counts[kRow] == 1 ? 0 : method.moves[kRow].from_stride * kWordBytes;
+  const int64_t row_jump =
+      form.counts[kRow] == 1 ? 0 : method.moves[kRow].from_stride * kPaceWordBytes;
   form.is_far = {column.from_stride > kLargestStride, std::abs(row_jump) > INT16_MAX, true};
 
   Form shortest = form;
@@ -289,7 +292,7 @@ std::optional<Method> looped(const Target& target, const DepthwiseWork& work, in
 }
 
 Method quickest_method(const Target& target, const DepthwiseWork& work) {
-  const int64_t words = work.channels * device_size_of(work.dtype) / kWordBytes;
+  const int64_t words = work.channels * device_size_of(work.dtype) / kPaceWordBytes;
   Loops pixels = work.pixels;
   Loops taps = work.taps;
   for (Loops* loops : {&pixels, &taps}) {
@@ -338,7 +341,7 @@ Vertex depthwise_vertex(Program& program, const DepthwiseWork& work) {
     const CopyLoop& move = method.moves[paced];
     state.emplace_back(pack_strides({form.is_far[paced] ? 0 : move.from_stride, move.to_stride}));
   }
-  for (const CopyLoop& move : method.moves) state.emplace_back(move.from_stride * kWordBytes);
+  for (const CopyLoop& move : method.moves) state.emplace_back(move.from_stride * kPaceWordBytes);
   add_walk(program.target, work.input, form.is_unrolled ? StateWord(work.output) : StateWord(0),
            method.walked, form.is_unrolled ? form.words * form.output_step() : 0, state);
   return vertex;

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "codegen/layout/overlap.h"
+#include "codegen/program/loops.h"
 #include "codegen/program/program.h"
 #include "support/dtype.h"
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "codegen/codelets/builder.h"
-#include "codegen/layout/overlap.h"
+#include "codegen/program/loops.h"
 #include "codegen/program/program.h"
 
 namespace ipusim {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "codegen/codelets/builder.h"
-#include "codegen/ops/extend_variable.h"
+#include "codegen/program/extend_variable.h"
 #include "support/arithmetic.h"
 
 namespace ipusim {

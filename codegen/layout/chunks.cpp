@@ -45,6 +45,15 @@ Piece largest_chunk(Piece piece, int64_t count) {
   return piece;
 }
 
+std::vector<int64_t> even_cuts(int64_t elements, int64_t grain, int64_t tiles) {
+  const int64_t grains = ceil_div(elements, grain);
+  const int64_t shares = std::min(grains, tiles);
+  std::vector<int64_t> cuts{0};
+  for (int64_t i = 1; i <= shares; ++i)
+    cuts.push_back(std::min(elements, i * grains / shares * grain));
+  return cuts;
+}
+
 Piece blocked_box(const Shape& shape, int32_t inner, int64_t block) {
   Piece whole{.origin = Index(shape.size(), 0)};
   for (int32_t dim = 0; dim < std::ssize(shape); ++dim) {

@@ -21,6 +21,10 @@ std::vector<Piece> cut_into_chunks(const Piece& piece, int64_t count);
 /// The largest of those, at the piece's origin.
 Piece largest_chunk(Piece piece, int64_t count);
 
+/// Where even, contiguous shares of whole `grain`s begin, and where the last ends. There are at
+/// most `tiles` of them, and none is empty.
+std::vector<int64_t> even_cuts(int64_t elements, int64_t grain, int64_t tiles);
+
 /// A whole tensor, row-major except that `block` coordinates of dimension `inner` are innermost.
 Piece blocked_box(const Shape& shape, int32_t inner, int64_t block);
 

@@ -5,20 +5,9 @@
 #include <vector>
 
 #include "codegen/layout/piece.h"
-#include "support/strided.h"
+#include "codegen/program/loops.h"
 
 namespace ipusim {
-
-using Loops = boost::container::small_vector<CopyLoop, 5>;
-
-/// A strided copy between two buffers. Offsets are in elements.
-struct Overlap {
-  int64_t from = 0;
-  int64_t to = 0;
-  Loops loops;
-
-  int64_t elements() const { return trip_count(loops); }
-};
 
 /// The coordinates that a piece has in one dimension. Axes are ordered by falling step.
 struct Line {
@@ -40,12 +29,5 @@ void add_dimension(const Overlaps& parts, std::vector<Overlap>& overlaps, size_t
 
 /// Appends the copies that take the elements which two pieces share from one to the other.
 void intersect(const Piece& from, const Piece& to, std::vector<Overlap>& overlaps);
-
-/// Drops loops of one trip, and joins neighbours that are one loop on both sides.
-void merge_loops(Loops& loops);
-
-/// Orders the loops by falling stride on that side, and makes those strides positive.
-void order_by_source(Overlap& overlap);
-void order_by_destination(Overlap& overlap);
 
 }  // namespace ipusim

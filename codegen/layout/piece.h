@@ -46,6 +46,11 @@ struct Piece {
 /// The box at `origin` with these extents, dense and row-major from offset 0.
 Piece box(const Index& origin, const Index& extents);
 
+/// All of a tensor, dense and row-major.
+inline Piece whole_box(const Shape& shape) {
+  return box(Index(shape.size(), 0), Index(shape.begin(), shape.end()));
+}
+
 /// Gives the axes dense strides from `offset` on, the first axis outermost.
 void assign_strides(Piece& piece, int64_t offset = 0);
 

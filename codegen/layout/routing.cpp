@@ -6,12 +6,12 @@
 #include <optional>
 #include <unordered_map>
 
+#include "codegen/program/loops.h"
+#include "isa/exchange_limits.h"
 #include "support/arithmetic.h"
 
 namespace ipusim {
 namespace {
-
-constexpr int kWordBytes = 4;
 
 // Each run costs an instruction that stays in tile memory for good, so many short ones are
 // better packed into one, though that takes time.
@@ -45,11 +45,11 @@ struct Side {
 
   /// Whether the fabric can read or write it in place. A sender may read half a word too many.
   bool is_direct(bool sends) const {
-    if (start.offset % kWordBytes != 0) return false;
-    if (outer_loops() == 0) return sends || bytes() % kWordBytes == 0;
-    if (run_bytes() % kWordBytes != 0) return false;
+    if (start.offset % kExchangeWordBytes != 0) return false;
+    if (outer_loops() == 0) return sends || bytes() % kExchangeWordBytes == 0;
+    if (run_bytes() % kExchangeWordBytes != 0) return false;
     for (size_t i = 0; i < outer_loops(); ++i) {
-      if (loops[i].from_stride * element_bytes % kWordBytes != 0) return false;
+      if (loops[i].from_stride * element_bytes % kExchangeWordBytes != 0) return false;
     }
     return bytes() <= kFewRuns * run_bytes() || run_bytes() >= kLongRunBytes;
   }
@@ -137,7 +137,7 @@ class Router {
     }
     const Side sender(copy.from + order.from * size, distinct, &CopyLoop::from_stride, size);
     const Address buffer = received_.reserve(program_.tile_of(copy.to), sender.bytes());
-    send(sender, routes_.exchange.add_run(buffer, ceil_div(sender.bytes(), kWordBytes)));
+    send(sender, routes_.exchange.add_run(buffer, ceil_div(sender.bytes(), kExchangeWordBytes)));
 
     int64_t dense = 1;
     for (size_t i = distinct.size(); i-- > 0;) {
@@ -165,13 +165,13 @@ class Router {
     if (sender.is_direct(true)) return add_runs(sender);
     const Address buffer = packed_.reserve(program_.tile_of(sender.start), sender.bytes());
     routes_.before.push_back({sender.start, buffer, sender.loops, sender.element_bytes});
-    return routes_.exchange.add_run(buffer, ceil_div(sender.bytes(), kWordBytes));
+    return routes_.exchange.add_run(buffer, ceil_div(sender.bytes(), kExchangeWordBytes));
   }
 
   Exchange::End add_runs(const Side& side) {
     auto& runs = routes_.exchange.runs;
     const size_t first = runs.size();
-    runs.push_back({side.start, ceil_div(side.run_bytes(), kWordBytes)});
+    runs.push_back({side.start, ceil_div(side.run_bytes(), kExchangeWordBytes)});
     for (size_t i = side.outer_loops(); i-- > 0;) {
       const size_t end = runs.size();
       for (int64_t trip = 1; trip < side.loops[i].count; ++trip) {

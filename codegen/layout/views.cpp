@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/layout/overlap.h"
+#include "graph/shapes.h"
 
 namespace ipusim::view {
 namespace {
@@ -46,15 +47,9 @@ void add_zeros(const std::vector<Line>& lines, std::vector<Piece>& pieces) {
 
 }  // namespace
 
-std::vector<int> inverse(const std::vector<int>& permutation) {
-  std::vector<int> result(permutation.size());
-  for (size_t i = 0; i < permutation.size(); ++i) result[permutation[i]] = static_cast<int>(i);
-  return result;
-}
-
 DistributedTensor transpose(DistributedTensor tensor, const std::vector<int>& permutation) {
   const Shape shape = tensor.shape;
-  const std::vector<int> new_dim = inverse(permutation);
+  const std::vector<int> new_dim = inverse_permutation(permutation);
   for (size_t i = 0; i < permutation.size(); ++i) tensor.shape[i] = shape[permutation[i]];
   for (Piece& piece : tensor.pieces) {
     const Index origin = piece.origin;

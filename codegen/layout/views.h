@@ -13,8 +13,6 @@ DistributedTensor reshape(const DistributedTensor& tensor, const Shape& shape);
 
 DistributedTensor transpose(DistributedTensor tensor, const std::vector<int>& permutation);
 
-std::vector<int> inverse(const std::vector<int>& permutation);
-
 DistributedTensor slice(const DistributedTensor& tensor, const Shape& shape,
                         const std::vector<int64_t>& starts, const std::vector<int64_t>& steps);
 

@@ -48,10 +48,19 @@ std::string list_contents(const Program& program, const Allocation& allocation,
   return text;
 }
 
+/// The steps of control flow have no names: the peak is then put at the next step that has one.
+std::string at_step(const Program& program, size_t step) {
+  for (; step < program.steps.size(); ++step) {
+    const std::string& name = program.steps[step].name;
+    if (!name.empty()) return fmt::format(" at step '{}'", name);
+  }
+  return "";
+}
+
 }  // namespace
 
 void require_fit(const Program& program, const Allocation& allocation,
-                 const std::vector<TileOverhead>& overheads) {
+                 const std::vector<TileOverhead>& overheads, const FitAdvice& advice) {
   const Target& target = program.target;
   const int64_t end = target.memory_end();
   Demand worst;
@@ -75,12 +84,11 @@ void require_fit(const Program& program, const Allocation& allocation,
   if (full_tiles == 0) return;
   const TileAllocation& tile = allocation.tiles[worst.tile];
   const std::string message = fmt::format(
-      "the model does not fit: tile {} needs {} bytes{} at step '{}', but {} are available ({} of "
-      "{} tiles are too full){}\nhint: try more tiles, a smaller batch, f16, or a lower "
-      "availableMemoryProportion",
-      worst.tile, with_commas(worst.needed), worst.memory, program.steps[tile.peak_step].name,
-      with_commas(worst.available), full_tiles, target.tiles,
-      list_contents(program, allocation, tile, overheads[worst.tile]));
+      "the {} does not fit: tile {} needs {} bytes{}{}, but {} are available ({} of {} tiles are "
+      "too full){}\nhint: {}",
+      advice.subject, worst.tile, with_commas(worst.needed), worst.memory,
+      at_step(program, tile.peak_step), with_commas(worst.available), full_tiles, target.tiles,
+      list_contents(program, allocation, tile, overheads[worst.tile]), advice.hint);
   throw PlanDoesNotFit(message, {describe_memory(program, allocation, overheads, worst.tile)});
 }
 

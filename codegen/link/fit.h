@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "codegen/link/allocation.h"
+#include "codegen/link/fit_advice.h"
 
 namespace ipusim {
 
@@ -15,6 +16,6 @@ struct TileOverhead {
 
 /// Throws PlanDoesNotFit about the fullest tile, unless all fit.
 void require_fit(const Program& program, const Allocation& allocation,
-                 const std::vector<TileOverhead>& overheads);
+                 const std::vector<TileOverhead>& overheads, const FitAdvice& advice);
 
 }  // namespace ipusim

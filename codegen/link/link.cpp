@@ -29,18 +29,18 @@ class Linker {
         overheads_(program.target.tiles),
         steps_(program.steps.size()) {}
 
-  LinkedChip link(const std::function<void(double)>& progress) {
+  LinkedChip link(const std::function<void(double)>& progress, const FitAdvice& advice) {
     executable_.target = program_.target;
     executable_.ops = program_.ops;
     executable_.symbol_names = program_.labels;
     sort_vertices();
     // Addresses outside the memory cannot be encoded, so data that is too large stops here.
-    require_fit(program_, allocation_, overheads_);
+    require_fit(program_, allocation_, overheads_, advice);
     link_streams();
     label_steps();
     schedule_exchanges(progress);
     const std::vector<TileCode> code = write_code();
-    require_fit(program_, allocation_, overheads_);
+    require_fit(program_, allocation_, overheads_, advice);
     for (size_t tile = 0; tile < code.size(); ++tile) add_image(tile, code[tile]);
     executable_.memory_plans.push_back(describe_memory(program_, allocation_, overheads_));
     return {std::move(executable_), std::move(links_)};
@@ -231,8 +231,8 @@ class Linker {
 }  // namespace
 
 LinkedChip link_chip(const Program& program, uint32_t first_transfer,
-                     const std::function<void(double)>& progress) {
-  return Linker(program, first_transfer).link(progress);
+                     const std::function<void(double)>& progress, const FitAdvice& advice) {
+  return Linker(program, first_transfer).link(progress, advice);
 }
 
 }  // namespace ipusim

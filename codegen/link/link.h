@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "codegen/link/fit_advice.h"
 #include "codegen/program/program.h"
 #include "isa/executable.h"
 
@@ -31,6 +32,7 @@ struct LinkedChip {
 /// numbers its host transfers from `first_transfer`. Throws OutOfMemoryError. `progress` is told
 /// how far it is, from 0 to 1.
 LinkedChip link_chip(const Program& program, uint32_t first_transfer = 0,
-                     const std::function<void(double)>& progress = {});
+                     const std::function<void(double)>& progress = {},
+                     const FitAdvice& advice = {});
 
 }  // namespace ipusim

@@ -31,7 +31,8 @@ class MachineLinker {
       const auto chip_progress = [&](double done) { progress((chip + done) / chips_); };
       try {
         const auto first_transfer = static_cast<uint32_t>(result_.host_transfers.size());
-        LinkedChip linked = link_chip(*machine_.chips[chip], first_transfer, chip_progress);
+        LinkedChip linked =
+            link_chip(*machine_.chips[chip], first_transfer, chip_progress, machine_.advice);
         add_ports(chip, linked.executable);
         add_code(chip, linked.executable);
         links.push_back(std::move(linked.links));

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "codegen/link/fit_advice.h"
 #include "codegen/program/program.h"
 
 namespace ipusim {
@@ -15,6 +16,7 @@ struct MachineProgram {
   /// The order that the streams should have.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  FitAdvice advice;
 };
 
 /// With several replicas, each stream gets an axis for them, after that of its slices.

@@ -1,4 +1,5 @@
 #include "codegen/link/step_label.h"
+#include "isa/exchange_limits.h"
 
 #include <algorithm>
 #include <map>
@@ -6,8 +7,6 @@
 
 namespace ipusim {
 namespace {
-
-constexpr int64_t kWordBytes = 4;
 
 std::vector<CodeletUse> codelets_of(const ComputeSet& set) {
   std::map<const Codelet*, int64_t> vertices;
@@ -28,7 +27,7 @@ int64_t bytes_received(const Exchange& exchange) {
       words += exchange.runs[sender.first_run + i].words * std::ssize(receivers);
     }
   }
-  return words * kWordBytes;
+  return words * kExchangeWordBytes;
 }
 
 int64_t bytes_streamed(const Program& program, const HostCopy& copy) {

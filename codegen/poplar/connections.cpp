@@ -1,10 +1,10 @@
 #include "codegen/poplar/connections.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <utility>
 
+#include "codegen/program/scalar_word.h"
 #include "support/error.h"
 #include "support/float_formats.h"
 #include "support/text.h"
@@ -12,7 +12,6 @@
 namespace ipusim::poplar {
 namespace {
 
-/// An f16 is in both halves of the word.
 uint32_t float_bits(DType dtype, double number, const std::string& what) {
   HostTensor wide = HostTensor::zeros({DType::F64, {}});
   wide.as<double>()[0] = number;
@@ -22,7 +21,7 @@ uint32_t float_bits(DType dtype, double number, const std::string& what) {
   if (std::isfinite(number) && !std::isfinite(rounded)) {
     fail("{} is {}, which cannot hold {}", what, to_string(dtype), number);
   }
-  return is_half ? narrow.as<uint16_t>()[0] * 0x10001U : std::bit_cast<uint32_t>(rounded);
+  return scalar_word(narrow);
 }
 
 uint32_t scalar_bits(DType dtype, const Connection& value, const std::string& what) {

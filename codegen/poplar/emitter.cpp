@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "codegen/layout/host_mapping.h"
+#include "codegen/layout/overwrite.h"
 #include "codegen/layout/redistribution.h"
 #include "codegen/layout/views.h"
-#include "codegen/ops/scopes/overwrite.h"
 #include "codegen/poplar/vertices.h"
 #include "graph/shapes.h"
 #include "support/error.h"

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "codegen/layout/chunks.h"
 #include "codegen/link/machine.h"
 #include "codegen/poplar/connections.h"
 #include "codegen/poplar/emitter.h"
 #include "codegen/poplar/user_codelet.h"
-#include "support/arithmetic.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/log.h"
@@ -42,15 +42,6 @@ int32_t keep_codelet(GraphState& graph, const std::string& name, ipusim::Codelet
   if (runs_on == RunsOn::Supervisor) code.kind = ipusim::Codelet::Kind::Supervisor;
   graph.codelets.push_back({std::move(code), fields});
   return last_index(graph.codelets);
-}
-
-/// The linker speaks of a model, and of the options that only models have.
-std::string reworded(std::string_view message) {
-  message.remove_prefix(message.find(": "));
-  return fmt::format(
-      "the program does not fit{}\nhint: map its variables to more tiles, or give its vertices "
-      "smaller tensors",
-      message.substr(0, message.rfind("\nhint:")));
 }
 
 }  // namespace
@@ -107,13 +98,9 @@ void Graph::map_linearly(const Tensor& tensor, int64_t grain) {
   if (grain < 1) fail("the grain is {}, but must be at least 1", grain);
   const Tensor flat = tensor.flatten();
   grain = std::min(grain, std::max<int64_t>(flat.size(), 1));
-  const int64_t grains = ceil_div(flat.size(), grain);
-  const int64_t tiles = std::min<int64_t>(grains, target().tiles);
-  const auto start = [&](int64_t tile) {
-    return std::min(flat.size(), tile * grains / tiles * grain);
-  };
-  for (int64_t tile = 0; tile < tiles; ++tile) {
-    set_tile_mapping(flat.slice(start(tile), start(tile + 1)), tile);
+  const std::vector<int64_t> cuts = even_cuts(flat.size(), grain, target().tiles);
+  for (int64_t tile = 0; tile + 1 < std::ssize(cuts); ++tile) {
+    set_tile_mapping(flat.slice(cuts[tile], cuts[tile + 1]), tile);
   }
 }
 
@@ -167,11 +154,9 @@ Executable Graph::compile(const Sequence& program) const {
   for (const UnlinkedStream& stream : tiles.streams) {
     (stream.is_input ? machine.inputs : machine.outputs).push_back(stream.place.mapping.name);
   }
-  try {
-    return link_machine(machine, [](double) {});
-  } catch (const PlanDoesNotFit& error) {
-    throw PlanDoesNotFit(reworded(error.what()), error.plans());
-  }
+  machine.advice = {"program",
+                    "map its variables to more tiles, or give its vertices smaller tensors"};
+  return link_machine(machine, [](double) {});
 }
 
 }  // namespace ipusim::poplar

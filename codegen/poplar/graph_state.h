@@ -17,11 +17,6 @@
 
 namespace ipusim::poplar {
 
-/// All of a tensor, dense and row-major.
-inline Piece whole_box(const Shape& shape) {
-  return box(Index(shape.size(), 0), Index(shape.begin(), shape.end()));
-}
-
 struct UserVariable {
   std::string name;
   TensorType type;

@@ -64,11 +64,7 @@ Tensor Tensor::strided(int64_t first, int64_t count, int64_t step, int axis) con
   axis = normalize_axis(axis, rank());
   const int64_t length = shape()[axis];
   if (step == 0) fail("a slice cannot have a step of 0; use broadcast");
-  const auto fits = [&] {
-    return first >= 0 && first < length &&
-           count - 1 <= (step > 0 ? length - 1 - first : -first) / step;
-  };
-  if (count < 0 || (count > 0 && !fits())) {
+  if (count < 0 || !slice_fits(first, count, step, length)) {
     fail("{} entries from {} on, {} apart, do not lie within axis {} of {}", count, first, step,
          axis, to_string(type()));
   }
@@ -116,21 +112,13 @@ Tensor Tensor::transpose(const std::vector<int>& permutation) const {
   std::vector<int> axes;
   axes.reserve(permutation.size());
   for (const int axis : permutation) axes.push_back(normalize_axis(axis, rank()));
-  if (!std::ranges::is_permutation(axes, all_axes(rank()))) {
-    fail("{} does not name each axis of {} once",
-         to_string(Shape(permutation.begin(), permutation.end())), to_string(type()));
-  }
-  return add_view({*this}, pick_axes(shape(), axes), "transpose", {axes.begin(), axes.end()},
+  return add_view({*this}, transposed_shape(shape(), axes), "transpose", {axes.begin(), axes.end()},
                   [=](const auto& whole) { return view::transpose(*whole[0], axes); });
 }
 
 Tensor Tensor::broadcast(const Shape& shape) const {
   check_shape(shape);
-  if (broadcast_shapes(this->shape(), shape) != shape) {
-    fail("{} cannot be broadcast to {}", to_string(type()), to_string(shape));
-  }
-  Shape same_rank = this->shape();
-  same_rank.insert(same_rank.begin(), shape.size() - same_rank.size(), 1);
+  const Shape same_rank = shape_before_broadcast(this->shape(), shape);
   return add_view({reshape(same_rank)}, shape, "broadcast", shape,
                   [=](const auto& whole) { return view::broadcast(*whole[0], shape); });
 }
@@ -138,18 +126,10 @@ Tensor Tensor::broadcast(const Shape& shape) const {
 Tensor concat(const std::vector<Tensor>& parts, int axis) {
   if (parts.empty()) fail("a concatenation needs at least one tensor");
   axis = normalize_axis(axis, parts[0].rank());
-  TensorType type = parts[0].type();
-  int64_t length = 0;
-  for (const Tensor& part : parts) {
-    if (part.rank() == parts[0].rank()) type.shape[axis] = part.shape()[axis];
-    if (part.type() != type) {
-      fail("{} and {} cannot be joined along axis {}: their types and other axes must be the same",
-           to_string(parts[0].type()), to_string(part.type()), axis);
-    }
-    length += part.shape()[axis];
-  }
-  type.shape[axis] = length;
-  return add_view(parts, type.shape, "concatenation", {axis},
+  std::vector<TensorType> types;
+  types.reserve(parts.size());
+  for (const Tensor& part : parts) types.push_back(part.type());
+  return add_view(parts, concatenated_type(types, axis).shape, "concatenation", {axis},
                   [=](const auto& operands) { return view::concat(operands, axis); });
 }
 

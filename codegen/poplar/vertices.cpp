@@ -1,7 +1,7 @@
 #include "codegen/poplar/vertices.h"
 
+#include "codegen/layout/overwrite.h"
 #include "codegen/layout/redistribution.h"
-#include "codegen/ops/scopes/overwrite.h"
 
 namespace ipusim::poplar {
 namespace {

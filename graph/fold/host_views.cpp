@@ -8,25 +8,25 @@ namespace ipusim {
 namespace {
 
 /// Where the elements of a box lie in a dense tensor.
-struct Placement {
+struct StridedBox {
   int64_t offset = 0;
   std::vector<int64_t> strides;
 };
 
-Placement whole(const Shape& shape) { return {0, row_major_strides(shape)}; }
+StridedBox whole(const Shape& shape) { return {0, row_major_strides(shape)}; }
 
-Placement window(const Shape& shape, const std::vector<int64_t>& starts,
-                 const std::vector<int64_t>& steps) {
-  Placement placement = whole(shape);
+StridedBox window(const Shape& shape, const std::vector<int64_t>& starts,
+                  const std::vector<int64_t>& steps) {
+  StridedBox box = whole(shape);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    placement.offset += starts[axis] * placement.strides[axis];
-    placement.strides[axis] *= steps[axis];
+    box.offset += starts[axis] * box.strides[axis];
+    box.strides[axis] *= steps[axis];
   }
-  return placement;
+  return box;
 }
 
-void copy_box(const Shape& box, const HostTensor& from, const Placement& source, HostTensor& to,
-              const Placement& destination) {
+void copy_box(const Shape& box, const HostTensor& from, const StridedBox& source, HostTensor& to,
+              const StridedBox& destination) {
   if (element_count(box) == 0) return;
   std::vector<CopyLoop> loops;
   loops.reserve(box.size());
@@ -38,7 +38,7 @@ void copy_box(const Shape& box, const HostTensor& from, const Placement& source,
                size);
 }
 
-HostTensor gather(const HostTensor& x, const Placement& source, const Shape& shape) {
+HostTensor gather(const HostTensor& x, const StridedBox& source, const Shape& shape) {
   HostTensor result = HostTensor::zeros({x.type.dtype, shape});
   copy_box(shape, x, source, result, whole(shape));
   return result;
@@ -47,7 +47,7 @@ HostTensor gather(const HostTensor& x, const Placement& source, const Shape& sha
 }  // namespace
 
 HostTensor host_broadcast(const HostTensor& x, const Shape& shape) {
-  Placement source = whole(x.type.shape);
+  StridedBox source = whole(x.type.shape);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (x.type.shape[axis] == 1) source.strides[axis] = 0;
   }
@@ -71,7 +71,7 @@ HostTensor host_pad(const HostTensor& x, const prim::Pad& pad, const Shape& shap
 
 HostTensor host_concat(const std::vector<HostTensor>& parts, int axis, const Shape& shape) {
   HostTensor result = HostTensor::zeros({parts.front().type.dtype, shape});
-  Placement destination = whole(shape);
+  StridedBox destination = whole(shape);
   for (const HostTensor& part : parts) {
     copy_box(part.type.shape, part, whole(part.type.shape), result, destination);
     destination.offset += part.type.shape[axis] * destination.strides[axis];

@@ -12,7 +12,7 @@ namespace ipusim {
 /// `graph` is simplified. Throws Error if its placement cannot be followed.
 std::vector<Graph> shard(Graph graph, int ipus);
 
-// Its stages, in order.
+// The steps of `shard`, in order.
 
 /// Gives each chip consecutive nodes of the model, with about the same bytes to hold.
 void place_evenly(Graph& graph, int chips);
@@ -20,6 +20,7 @@ void place_evenly(Graph& graph, int chips);
 /// Makes the stages of a pipelined loop work on different batches in each trip.
 Graph pipeline(const Graph& graph);
 
+/// Gives each chip its nodes, with a Link wherever values cross between chips or replicas.
 std::vector<Graph> partition(const Graph& graph, int chips);
 
 }  // namespace ipusim

@@ -10,17 +10,12 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "graph/precision.h"
+#include "graph/passes/precision.h"
+#include "graph/proto/dimension.h"
 #include "graph/training/options.h"
 #include "support/tensor.h"
 
 namespace ipusim::onnx {
-
-/// One axis of a declared shape: a size, a symbol, or neither if the model leaves it open.
-struct Dimension {
-  std::optional<int64_t> size;
-  std::string symbol;
-};
 
 /// An input as the model declares it.
 struct InputInfo {
@@ -72,7 +67,7 @@ struct ImportOptions {
   /// Batches, states and training.
   StepOptions step;
   Precision precision = Precision::AsDeclared;
-  /// The path of the assembly file of each custom op, by the op's type.
+  /// The path of each custom op's assembly file, by "domain::Type" or by "Type" alone.
   std::map<std::string, std::string> codelets;
 };
 

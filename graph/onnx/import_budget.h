@@ -4,7 +4,7 @@
 #include <span>
 
 #include "graph/graph.h"
-#include "graph/onnx/proto.h"
+#include "graph/proto/proto.h"
 
 namespace ipusim::onnx {
 

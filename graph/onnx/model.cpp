@@ -1,12 +1,13 @@
 // What can be said about a model before its shapes are known.
 #include <set>
 
-#include "graph/onnx/external_data.h"
 #include "graph/onnx/functions.h"
 #include "graph/onnx/import.h"
-#include "graph/onnx/proto.h"
+#include "graph/onnx/shape_inputs.h"
 #include "graph/onnx/sort_nodes.h"
 #include "graph/onnx/supported_ops.h"
+#include "graph/proto/external_data.h"
+#include "graph/proto/proto.h"
 #include "support/error.h"
 
 namespace ipusim::onnx {
@@ -79,12 +80,14 @@ std::vector<InputInfo> Model::optional_inputs() const {
   return inputs;
 }
 
-DType declared_dtype(const ValueInfoProto& value, std::string_view role) {
-  if (value.element_type == 0) fail("the {} '{}' is not declared as a tensor", role, value.name);
+HostTensor parse_tensor(std::string_view bytes, const std::string& what) {
   try {
-    return to_dtype(value.element_type);
+    ExternalData none;
+    const TensorProto tensor = parse_tensor_proto(bytes, none);
+    if (!tensor.value) fail("{}", tensor.problem);
+    return *tensor.value;
   } catch (const Error& error) {
-    fail("the {} '{}': {}", role, value.name, error.what());
+    fail("{} is not a usable ONNX tensor: {}", what, error.what());
   }
 }
 

@@ -1,7 +1,7 @@
-// Which values must be known when compiling.
+#include "graph/onnx/shape_inputs.h"
+
 #include <algorithm>
 
-#include "graph/onnx/proto.h"
 #include "graph/onnx/supported_ops.h"
 
 namespace ipusim::onnx {

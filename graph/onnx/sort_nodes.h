@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/onnx/proto.h"
+#include "graph/proto/proto.h"
 
 namespace ipusim::onnx {
 

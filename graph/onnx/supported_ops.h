@@ -1,8 +1,8 @@
 // Whether a model's nodes are ops that we have, or that the user gives a codelet for.
 #pragma once
 
-#include "graph/onnx/proto.h"
 #include "graph/ops/custom.h"
+#include "graph/proto/proto.h"
 
 namespace ipusim::onnx {
 

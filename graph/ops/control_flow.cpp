@@ -1,9 +1,9 @@
 // Ops with subgraphs.
 #include <algorithm>
 
-#include "graph/onnx/proto.h"
 #include "graph/ops/operands.h"
 #include "graph/ops/registry.h"
+#include "graph/proto/proto.h"
 #include "support/error.h"
 
 namespace ipusim::onnx {

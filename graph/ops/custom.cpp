@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "graph/custom_op.h"
-#include "graph/onnx/proto.h"
 #include "graph/ops/registry.h"
+#include "graph/proto/proto.h"
 #include "graph/shapes.h"
 #include "support/error.h"
 #include "support/files.h"

@@ -1,6 +1,6 @@
-#include "graph/onnx/proto.h"
 #include "graph/ops/formula.h"
 #include "graph/ops/registry.h"
+#include "graph/proto/proto.h"
 
 namespace ipusim::onnx {
 namespace {

@@ -93,9 +93,8 @@ class Product {
 
   Expr arrange(ValueId y) const {
     const std::vector<int> order = joined({rows_, groups_, columns_});
-    std::vector<int> inverse(order.size());
-    for (int i = 0; i < std::ssize(order); ++i) inverse[order[i]] = i;
-    return left_.with(b_.transpose(b_.reshape(y, pick_axes(shape, order)), inverse));
+    return left_.with(
+        b_.transpose(b_.reshape(y, pick_axes(shape, order)), inverse_permutation(order)));
   }
 
   GraphBuilder& b_;

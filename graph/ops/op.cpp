@@ -1,7 +1,7 @@
 #include "graph/ops/op.h"
 
 #include "graph/fold/fold.h"
-#include "graph/onnx/proto.h"
+#include "graph/proto/proto.h"
 #include "support/error.h"
 #include "support/log.h"
 

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "graph/onnx/proto.h"
 #include "graph/ops/operands.h"
 #include "graph/ops/registry.h"
+#include "graph/proto/proto.h"
 #include "support/error.h"
 
 namespace ipusim::onnx {

@@ -20,7 +20,7 @@ std::vector<OpDefinition> all_ops();
 /// "Add, Cast, ..."
 std::string supported_ops();
 
-// The families, one in each file of this folder.
+// The families. Each is a file of this folder, which ends with its table.
 std::vector<OpDefinition> activation_ops();
 std::vector<OpDefinition> constant_ops();
 std::vector<OpDefinition> control_flow_ops();

@@ -47,7 +47,7 @@ class BatchNormFolder {
 
   Graph run() const {
     return rewrite(graph_, [&](GraphBuilder& b, const Node& node, const auto& inputs) {
-      std::vector<ValueId> results = b.add_node(node.primitive, inputs, result_types(graph_, node));
+      std::vector<ValueId> results = copy_node(b, graph_, node, inputs);
       if (folds(node)) results = {fold(b, results[0])};
       // A folded f16 convolution has already rounded its result.
       if (is_elementwise(node, ElementwiseOp::Cast) && folds(graph_.producer(node.inputs[0])) &&

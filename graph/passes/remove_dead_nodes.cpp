@@ -44,7 +44,7 @@ Graph remove_dead_nodes(const Graph& graph) {
   return rewrite(graph, [&](GraphBuilder& builder, const Node& node, const auto& inputs) {
     if (!live[&node - graph.nodes.data()])
       return std::vector<ValueId>(node.outputs.size(), kDropped);
-    return builder.add_node(node.primitive, inputs, result_types(graph, node));
+    return copy_node(builder, graph, node, inputs);
   });
 }
 

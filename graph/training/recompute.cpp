@@ -17,11 +17,6 @@ using Values = GraphBuilder::Values;
 /// they sum up: their code would take more memory than they do.
 constexpr int64_t kStatisticRatio = 16;
 
-bool is_view(const Node& node) {
-  return node.is<prim::Reshape, prim::Transpose, prim::Slice, prim::Concat, prim::Pad,
-                 prim::Broadcast, prim::Identity>();
-}
-
 /// Whether it gives the same results when it runs again.
 bool is_repeatable(const Node& node) {
   return node.is<prim::Elementwise, prim::Reduce, prim::Convolution, prim::Select,
@@ -136,7 +131,7 @@ class RecomputePlan {
       const Node& node = graph_.nodes[i];
       if (!in_model(node)) continue;
       if (node.is<prim::Identity>() && is_kept_by_mark(node.origin)) pinned[node.outputs[0]] = true;
-      const bool pins_operands = is_view(node) && pinned[node.outputs[0]];
+      const bool pins_operands = node.is_view() && pinned[node.outputs[0]];
       for (const ValueId input : node.inputs) {
         const Node& maker = graph_.producer(input);
         if (!in_model(maker)) continue;
@@ -170,12 +165,12 @@ class RecomputePlan {
       for (const ValueId output : node.outputs) {
         constant[output] = node.is<prim::Constant>() ||
                            (!node.inputs.empty() && reads(constant) == std::ssize(node.inputs));
-        if (is_view(node)) changing[output] = reads(changing) > 0;
+        if (node.is_view()) changing[output] = reads(changing) > 0;
         if (!in_model(node) || pinned[output] || constant[output] || reads(changing) > 0) continue;
         const Op& op = ops_[node.origin];
-        dropped_[output] = is_view(node) ? reads(dropped_) > 0
-                                         : op.chosen && is_repeatable(node) &&
-                                               elements(output) > op.reduced / kStatisticRatio;
+        dropped_[output] = node.is_view() ? reads(dropped_) > 0
+                                          : op.chosen && is_repeatable(node) &&
+                                                elements(output) > op.reduced / kStatisticRatio;
       }
     }
   }
@@ -203,7 +198,7 @@ class Recomputer {
       inputs = operands(reader, node);
       builder.set_origin(node.origin);
     }
-    Values results = builder.add_node(node.primitive, inputs, result_types(graph_, node));
+    Values results = copy_node(builder, graph_, node, inputs);
     for (size_t i = 0; i < results.size(); ++i) firsts_[node.outputs[i]] = results[i];
     return results;
   }
@@ -242,8 +237,7 @@ class Recomputer {
                             .repeats = node.origin});
       origins_[node.origin] = builder.origin();
     }
-    const Values results =
-        builder.add_node(node.primitive, operands(reader, node), result_types(graph_, node));
+    const Values results = copy_node(builder, graph_, node, operands(reader, node));
     for (size_t i = 0; i < results.size(); ++i) {
       copies_[node.outputs[i]] = results[i];
       const std::string& name = graph_.values[node.outputs[i]].name;

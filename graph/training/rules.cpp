@@ -112,10 +112,8 @@ void gradient_rule(const prim::Reshape& /*unused*/, Backward& node) {
 }
 
 void gradient_rule(const prim::Transpose& transpose, Backward& node) {
-  std::vector<int> inverse(transpose.permutation.size());
-  for (int axis = 0; axis < std::ssize(inverse); ++axis)
-    inverse[transpose.permutation[axis]] = axis;
-  node.give(0, node.builder().transpose(node.gradient(), inverse));
+  node.give(0,
+            node.builder().transpose(node.gradient(), inverse_permutation(transpose.permutation)));
 }
 
 /// Axes with negative steps are turned round first, since a pad only counts up.

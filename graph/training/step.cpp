@@ -36,7 +36,7 @@ class StepBuilder {
         pipelining_(options.pipelining),
         trains_(options.training.has_value()),
         builder_({.origins = source.origins}),
-        renamed_(source.values.size(), kDropped) {
+        renamed_(source, builder_) {
     for (const Port& port : source.outputs) {
       const auto given = options.returns.find(port.name);
       const AnchorReturn mode = given == options.returns.end() ? AnchorReturn{} : given->second;
@@ -50,7 +50,7 @@ class StepBuilder {
   }
 
   Graph build(size_t first_update_node) {
-    for (const Port& port : source_.states) copy(source_.producer(port.value));
+    for (const Port& port : source_.states) renamed_.copy(source_.producer(port.value));
     const Values last =
         repeat(batches_, initial_, pipelining_ && !trains_, [&](const Values& before) {
           const Values after =
@@ -77,20 +77,9 @@ class StepBuilder {
     return builder_.repeat(trips, initial, body, pipelined);
   }
 
-  void copy(const Node& node) {
-    Values inputs = node.inputs;
-    for (ValueId& input : inputs) input = renamed_[input];
-    builder_.set_origin(node.origin);
-    const Values results = builder_.add_node(node.primitive, inputs, result_types(source_, node));
-    for (size_t i = 0; i < results.size(); ++i) {
-      renamed_[node.outputs[i]] = results[i];
-      builder_.name(results[i], source_.values[node.outputs[i]].name);
-    }
-  }
-
   void copy_range(size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
-      if (!source_.nodes[i].is<prim::State>()) copy(source_.nodes[i]);
+      if (!source_.nodes[i].is<prim::State>()) renamed_.copy(source_.nodes[i]);
     }
   }
 
@@ -155,11 +144,8 @@ class StepBuilder {
   /// The ports keep the order that they had.
   Graph with_ports() const {
     Graph graph = builder_.graph();
-    graph.inputs = source_.inputs;
-    graph.states = source_.states;
-    for (auto* ports : {&graph.inputs, &graph.states}) {
-      for (Port& port : *ports) port.value = renamed_[port.value];
-    }
+    graph.inputs = renamed_.ports(source_.inputs);
+    graph.states = renamed_.ports(source_.states);
     std::map<std::string_view, size_t> order;
     for (const Port& port : source_.outputs) order.emplace(port.name, order.size());
     std::ranges::sort(graph.outputs, {}, [&](const Port& port) { return order.at(port.name); });
@@ -172,7 +158,7 @@ class StepBuilder {
   bool pipelining_;
   bool trains_;
   GraphBuilder builder_;
-  Values renamed_;
+  Renaming renamed_;
   std::vector<Port> streamed_;
   std::vector<HeldOutput> held_;
   Values initial_;

@@ -9,7 +9,8 @@ namespace ipusim {
 
 /// A value of a graph, or a number known when compiling, for writing formulas with operators.
 /// A number takes the type of the value that it meets. Adding a known 0, and multiplying by a known
-/// 0 or 1, add no node.
+/// 0 or 1, add no node. That suits hyperparameters and gradients, but not a model's own ops, in
+/// which 0 * NaN is NaN: those use Expr.
 class Term {
  public:
   Term(double number) : number_(number) {}  // NOLINT(google-explicit-constructor)

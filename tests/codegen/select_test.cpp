@@ -8,7 +8,7 @@
 
 #include "codegen/compile.h"
 #include "graph/builder.h"
-#include "graph/simplify.h"
+#include "graph/passes/simplify.h"
 #include "sim/device.h"
 #include "support/error.h"
 #include "support/float_formats.h"

@@ -11,7 +11,7 @@
 
 #include "codegen/compile.h"
 #include "graph/builder.h"
-#include "graph/simplify.h"
+#include "graph/passes/simplify.h"
 #include "sim/device.h"
 #include "tests/catch.h"
 

@@ -1,6 +1,6 @@
 // ONNX models and tensors: parsing, and importing for inference, for fp16 and for training.
 #include "graph/onnx/import.h"
-#include "graph/onnx/proto.h"
+#include "graph/proto/proto.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace ipusim::testing {

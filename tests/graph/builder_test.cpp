@@ -47,7 +47,7 @@ TEST_CASE("A selection along any axis is one along the last") {
   CHECK_THAT(to_string(b.graph()), contains("i32[2,3,4] = select<smallest k=4>(%1)"));
 }
 
-TEST_CASE("A convolution's shape and work follow from its window") {
+TEST_CASE("A convolution's shape follows from its window") {
   prim::ConvParams params = plain_conv_params(2);
   params.groups = 2;
   params.strides = {2, 1};
@@ -57,7 +57,6 @@ TEST_CASE("A convolution's shape and work follow from its window") {
   params.pad_upper = {2, 0};
   // Rows: (10 + 3 - 3) / 2 + 1. Columns: 6 spread over 11, cut to 10, less a window of 4, plus 1.
   CHECK(conv_output_shape({5, 6, 10, 6}, {4, 3, 3, 2}, params) == Shape{5, 4, 6, 7});
-  CHECK(conv_multiply_adds({5, 6, 10, 6}, {4, 3, 3, 2}, params) == 840 * 18);
   CHECK(conv_output_shape({5, 6}, {4, 6}, plain_conv_params(0)) == Shape{5, 4});
 }
 

@@ -228,9 +228,9 @@ MISTAKES = {
     "an index must be an integer": lambda p: p.x[[0, 1]],
     "a step that is not 0": lambda p: p.x[::0],
     "cannot be reshaped to [4,-1]": lambda p: p.x.reshape(4, -1),
-    "does not name each axis": lambda p: p.x.transpose(0, 0),
-    "cannot be broadcast to [3]": lambda p: p.x.broadcast_to(3),
-    "f32[2,3] and f32[3,2] cannot be joined": lambda p: poplar.concat([p.x, p.x.T]),
+    "is not a permutation of the axes of [2,3]": lambda p: p.x.transpose(0, 0),
+    "cannot broadcast [2,3] to [3]": lambda p: p.x.broadcast_to(3),
+    "cannot join f32[2,3] and f32[3,2]": lambda p: poplar.concat([p.x, p.x.T]),
 }
 
 

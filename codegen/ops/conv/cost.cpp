@@ -234,7 +234,7 @@ int64_t CostModel::reduction_cycles(const Piece& results) const {
 int64_t CostModel::later_cycles(int64_t results) const {
   if (!timing_ || !problem_.result_layout_matters) return 0;
   const bool wants_swapped = problem_.params.options.pass == ConvPass::TrainingUpdate &&
-                             problem_.lies[kInputSide].inner_dim() == kBatchDim;
+                             inner_dim(problem_.lies[kInputSide]) == kBatchDim;
   const int64_t size = device_size_of(problem_.result);
   // A word takes a slot to copy in short runs, and about two to transpose.
   const int64_t words = results * size / 4;

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "codegen/ops/conv/move_cost.h"
+#include "codegen/layout/move_cost.h"
 #include "codegen/ops/conv/plan.h"
 #include "isa/target.h"
 

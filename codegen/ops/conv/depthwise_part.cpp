@@ -2,8 +2,8 @@
 
 #include <numeric>
 
+#include "codegen/layout/move_cost.h"
 #include "codegen/layout/views.h"
-#include "codegen/ops/conv/move_cost.h"
 #include "codegen/ops/elementwise/kernel.h"
 #include "support/arithmetic.h"
 

@@ -10,7 +10,7 @@ namespace {
 /// Moves the dimension that is innermost at the source to the inside, in the source's blocks.
 /// A field axis stays whole: windows slide along it, so it needs one stride throughout.
 void nest_like(const Lie& lie, Piece& piece) {
-  const auto inner = std::ranges::find(piece.axes, lie.inner_dim(), &Axis::dim);
+  const auto inner = std::ranges::find(piece.axes, inner_dim(lie), &Axis::dim);
   if (lie.axes.empty() || inner == piece.axes.end()) return;
   Axis moved = *inner;
   const int64_t block = lie.axes.back().count;

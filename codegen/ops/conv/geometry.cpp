@@ -141,7 +141,7 @@ Piece PartGeometry::matrix(Side side, const ConvDims& origin) const {
 
   // A chunk should be a compact piece of the operand as that lies.
   const auto first = axes.begin() + 1;
-  if (problem_.lies[side].inner_dim() == row_dim(side)) {
+  if (inner_dim(problem_.lies[side]) == row_dim(side)) {
     if (!streams) std::rotate(first, first + rows - 1, first + rows);
   } else if (streams && expands) {
     std::rotate(first, first + 1, first + rows);

@@ -18,7 +18,7 @@ struct ConvValues {
 void find_lies(Lowering& lowering, const ConvValues& values, ConvProblem& problem);
 
 /// The operands with groups as a dimension of their own, dilated, and padded with zeros up to the
-/// plan's grains: see lie.h. The bias is [group, out], and all zeros if there is none.
+/// plan's grains: see dimensions.h. The bias is [group, out], and all zeros if there is none.
 struct PaddedOperands {
   std::array<DistributedTensor, 2> sides;
   DistributedTensor bias;

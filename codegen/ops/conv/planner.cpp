@@ -16,7 +16,7 @@ namespace {
 
 constexpr int64_t kMaxWaves = 256;
 /// Copies are quickest in runs of this many halves.
-constexpr int64_t kWord = 4;
+constexpr int64_t kQuickRun = 4;
 
 enum class Goal : uint8_t { FewestCycles, FewestTiles, LeastMemory };
 
@@ -48,11 +48,12 @@ class Search {
     for (int block = kChannelBlock; block >= form.outputs; block /= 2) {
       const AmpVariant sliding{&form, input_block, block, wide};
       const AmpVariant matrices{&form, form.inputs, block, wide};
-      const int64_t grain = std::gcd(inputs, kWord);
+      const int64_t grain = std::gcd(inputs, kQuickRun);
       if (has_taps && is_update) try_amp(ConvMethod::Expanded, matrices, grain, true);
       try_amp(ConvMethod::Sliding, sliding, input_block);
       if (has_taps) try_amp(ConvMethod::Expanded, matrices, grain);
-      if (has_taps && inputs > 1 && grain < kWord) try_amp(ConvMethod::Expanded, matrices, kWord);
+      if (has_taps && inputs > 1 && grain < kQuickRun)
+        try_amp(ConvMethod::Expanded, matrices, kQuickRun);
       if (is_product) try_amp(ConvMethod::Sliding, matrices, form.inputs, true);
     }
     return best_;
@@ -80,19 +81,19 @@ class Search {
     const bool expands = method == ConvMethod::Expanded;
     plan_.swapped = swapped;
     // A sliding run then skips no rows between one image and the next.
-    plan_.batch_inside = swapped || (expands ? problem_.lies[kInputSide].inner_dim() == kBatchDim
+    plan_.batch_inside = swapped || (expands ? inner_dim(problem_.lies[kInputSide]) == kBatchDim
                                              : problem_.taps(problem_.sizes) > 1);
     plan_.grains[problem_.in_channels()] = input_grain;
     if (expands) {
       const size_t columns = problem_.sizes.size() - 1;
-      plan_.grains[columns] = std::gcd(problem_.sizes[columns], kWord / input_grain);
+      plan_.grains[columns] = std::gcd(problem_.sizes[columns], kQuickRun / input_grain);
     }
     plan_.grains[swapped ? ConvProblem::kBatch : problem_.out_channels()] = amp.output_block;
     // Rows that lie side by side are cut only between whole 64-bit words.
     const Side streamed = plan_.streamed_side();
-    if (problem_.lies[streamed].inner_dim() == row_dim(streamed)) {
+    if (inner_dim(problem_.lies[streamed]) == row_dim(streamed)) {
       const size_t rows = swapped ? problem_.out_channels() : ConvProblem::kBatch;
-      plan_.grains[rows] = std::gcd(problem_.sizes[rows], kWord);
+      plan_.grains[rows] = std::gcd(problem_.sizes[rows], kQuickRun);
     }
     try_cuts(static_cast<double>(amp.form->phases) / (amp.form->inputs * amp.form->outputs));
   }

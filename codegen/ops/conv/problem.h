@@ -4,7 +4,7 @@
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
 
-#include "codegen/ops/conv/lie.h"
+#include "codegen/ops/conv/dimensions.h"
 #include "graph/primitives.h"
 #include "support/tensor.h"
 
@@ -50,7 +50,7 @@ struct ConvProblem {
   /// Whether each element of x is read at its own position, and nowhere else.
   bool is_pointwise() const;
 
-  /// Before dilation and padding, in the dimensions of lie.h.
+  /// Before dilation and padding, as dimensions.h numbers them.
   Shape operand_shape(Side side) const;
 
   /// The work, wherever its operands and results lie.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "codegen/ops/elementwise/evaluate.h"
+#include "codegen/program/scalar_word.h"
 #include "graph/elementwise_table.h"
 
 namespace ipusim {
@@ -18,7 +19,7 @@ using elementwise::Term;
 constexpr size_t kMaxFusedNodes = 32;
 
 /// The word that tiles hold for a value that is one constant throughout.
-std::optional<uint32_t> scalar_word(const Graph& graph, ValueId value) {
+std::optional<uint32_t> constant_word(const Graph& graph, ValueId value) {
   const Node* node = &graph.producer(value);
   // Folding leaves few views of a constant, and other chains of views may be very long.
   constexpr int kMostViews = 8;
@@ -28,9 +29,7 @@ std::optional<uint32_t> scalar_word(const Graph& graph, ValueId value) {
   }
   const auto* constant = std::get_if<prim::Constant>(&node->primitive);
   if (constant == nullptr || element_count(constant->value->type.shape) != 1) return std::nullopt;
-  const HostTensor stored = to_device_storage(*constant->value, "a constant");
-  if (stored.type.dtype == DType::F16) return stored.as<uint16_t>()[0] * 0x1'0001U;
-  return stored.as<uint32_t>()[0];
+  return scalar_word(to_device_storage(*constant->value, "a constant"));
 }
 
 /// The expression of a node and the deferred nodes behind it.
@@ -90,7 +89,7 @@ class Fused {
 
   int32_t add_leaf(ValueId value) {
     const DType dtype = graph_.type(value).dtype;
-    const std::optional<uint32_t> word = scalar_word(graph_, value);
+    const std::optional<uint32_t> word = constant_word(graph_, value);
     if (!word) {
       expression.inputs.push_back(value);
       return add({Term::Kind::Input, dtype, static_cast<int32_t>(expression.inputs.size() - 1)});

@@ -10,7 +10,7 @@
 #include "codegen/codelets/code_timings.h"
 #include "codegen/ops/elementwise/recipes.h"
 #include "codegen/ops/elementwise/register_allocation.h"
-#include "codegen/ops/extend_variable.h"
+#include "codegen/program/extend_variable.h"
 #include "graph/elementwise_table.h"
 #include "support/arithmetic.h"
 

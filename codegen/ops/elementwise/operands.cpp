@@ -53,7 +53,7 @@ std::vector<std::vector<Address>> bring_operands(Lowering& lowering,
       continue;
     }
     const Shape& shape = source->shape;
-    const Piece whole = box(Index(shape.size(), 0), Index(shape.begin(), shape.end()));
+    const Piece whole = whole_box(shape);
     Layout replicas;
     for (const Block& block : layout) replicas.push_back({block.tile, {whole}});
     const std::vector<Address> fetched = fetches.gather(*source, replicas, label);

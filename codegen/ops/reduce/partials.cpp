@@ -5,9 +5,9 @@
 #include <span>
 #include <utility>
 
+#include "codegen/layout/move_cost.h"
 #include "codegen/layout/overlap.h"
 #include "codegen/layout/redistribution.h"
-#include "codegen/ops/conv/move_cost.h"
 #include "codegen/ops/reduce/tile_reducer.h"
 #include "support/arithmetic.h"
 

@@ -6,9 +6,9 @@
 #include <numeric>
 #include <optional>
 
+#include "codegen/layout/move_cost.h"
 #include "codegen/layout/redistribution.h"
 #include "codegen/ops/balance.h"
-#include "codegen/ops/conv/move_cost.h"
 #include "codegen/ops/ops.h"
 #include "codegen/ops/partials.h"
 #include "codegen/ops/reduce/tile_reducer.h"
@@ -27,18 +27,6 @@ constexpr int64_t kNarrowestBlock = 8;
 /// Each piece costs a vertex or more, so a tile's pieces should not be smaller on average.
 constexpr int64_t kSmallestPiece = 64;
 constexpr int64_t kAffordablePieces = 8;
-
-/// What reducing no elements gives.
-HostTensor identity_of(prim::ReduceOp op, DType dtype) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  std::array<double, 2> range{-kInfinity, kInfinity};
-  if (dtype == DType::I32) range = {INT32_MIN, INT32_MAX};
-  if (dtype == DType::U32) range = {0, UINT32_MAX};
-  if (dtype == DType::Bool) range = {0, 1};
-  HostTensor value = HostTensor::zeros({DType::F64, {}});
-  value.as<double>()[0] = std::array{0.0, 1.0, range[0], range[1]}[static_cast<size_t>(op)];
-  return to_device_storage(convert(std::move(value), dtype, "identity"), "identity");
-}
 
 bool is_dense(const Piece& piece) {
   return std::ranges::is_permutation(piece.axes, densified(piece).axes);
@@ -71,9 +59,8 @@ class ReduceLowering {
   }
 
   DistributedTensor run() {
-    DistributedTensor result{result_type_.dtype, result_type_.shape};
-    result.pieces = element_count(type_.shape) == 0 ? identities() : reduce_pieces(input_pieces());
-    return result;
+    ensure(element_count(type_.shape) > 0, "a reduction of no elements is a constant of the graph");
+    return {result_type_.dtype, result_type_.shape, reduce_pieces(input_pieces())};
   }
 
  private:
@@ -86,17 +73,6 @@ class ReduceLowering {
   };
 
   bool is_reduced(int32_t dim) const { return result_dims_[dim] == kReduced; }
-
-  std::vector<Piece> identities() {
-    const Address address = program_.add_variable(lowering_.emptiest_tiles(1)[0], 1, label_);
-    program_.variables[address.variable].persistent = true;
-    program_.variables[address.variable].contents = identity_of(op_, result_type_.dtype).bytes;
-    const Shape& shape = result_type_.shape;
-    Piece piece = box(Index(shape.size(), 0), Index(shape.begin(), shape.end()));
-    piece.variable = address.variable;
-    for (Axis& axis : piece.axes) axis.stride = 0;
-    return {piece};
-  }
 
   /// Dense pieces, any two of which give the same elements of the result or none in common.
   std::vector<Piece> input_pieces() {

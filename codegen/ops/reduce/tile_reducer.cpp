@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "codegen/codelets/wide_sum.h"
-#include "codegen/ops/extend_variable.h"
+#include "codegen/program/extend_variable.h"
 #include "support/arithmetic.h"
 
 namespace ipusim::reduce {

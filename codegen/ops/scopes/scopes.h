@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
+#include "codegen/layout/overwrite.h"
 #include "codegen/lowering.h"
-#include "codegen/ops/scopes/overwrite.h"
 #include "codegen/ops/scopes/ports.h"
 
 namespace ipusim {

@@ -6,6 +6,7 @@
 
 #include "codegen/codelets/code_timings.h"
 #include "codegen/codelets/item_walk.h"
+#include "codegen/program/scalar_word.h"
 #include "graph/scalars.h"
 #include "support/error.h"
 
@@ -26,10 +27,7 @@ constexpr int64_t kPeeledTaps = 2;
 enum Field : uint8_t { kTrips, kTable, kMaskDistance, kHighest, kWalk };
 
 /// `value` in every lane of a word.
-uint32_t word_of(DType dtype, double value) {
-  const HostTensor scalar = scalar_tensor(dtype, value);
-  return dtype == DType::F16 ? scalar.as<uint16_t>()[0] * 0x1'0001U : scalar.as<uint32_t>()[0];
-}
+uint32_t word_of(DType dtype, double value) { return scalar_word(scalar_tensor(dtype, value)); }
 
 bool numbers_taps(const Kernel& kernel) {
   return kernel.is_masked || kernel.op == WindowOp::ArgMax;

@@ -8,8 +8,6 @@
 namespace ipusim::window {
 namespace {
 
-int64_t floor_div(int64_t x, int64_t divisor) { return x / divisor - (x % divisor < 0 ? 1 : 0); }
-
 /// Outputs along one axis that have the same taps. When spreading, those are a stride apart.
 struct Phase {
   int64_t first = 0;  ///< within the block

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "codegen/ops/conv/move_cost.h"
+#include "codegen/layout/move_cost.h"
 #include "support/arithmetic.h"
 
 namespace ipusim::window {

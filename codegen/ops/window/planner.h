@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "codegen/ops/conv/lie.h"
+#include "codegen/layout/lie.h"
 #include "codegen/ops/window/geometry.h"
 
 namespace ipusim::window {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "codegen/ops/conv/lie.h"
+#include "codegen/layout/lie.h"
 #include "isa/target.h"
 
 namespace ipusim {

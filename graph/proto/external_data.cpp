@@ -1,4 +1,4 @@
-#include "graph/onnx/external_data.h"
+#include "graph/proto/external_data.h"
 
 #include <algorithm>
 #include <charconv>

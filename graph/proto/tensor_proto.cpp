@@ -2,9 +2,9 @@
 #include <array>
 #include <cstring>
 
-#include "graph/onnx/external_data.h"
-#include "graph/onnx/proto.h"
-#include "graph/onnx/wire.h"
+#include "graph/proto/external_data.h"
+#include "graph/proto/proto.h"
+#include "graph/proto/wire.h"
 #include "graph/scalars.h"
 #include "graph/shapes.h"
 #include "support/error.h"
@@ -199,13 +199,12 @@ TensorProto parse_sparse_tensor_proto(std::string_view bytes, ExternalData& exte
   });
 }
 
-HostTensor parse_tensor(std::string_view bytes, const std::string& what) {
+DType declared_dtype(const ValueInfoProto& value, std::string_view role) {
+  if (value.element_type == 0) fail("the {} '{}' is not declared as a tensor", role, value.name);
   try {
-    TensorFields fields = read_tensor_fields(bytes);
-    ExternalData none;
-    return decode(fields, none);
+    return to_dtype(value.element_type);
   } catch (const Error& error) {
-    fail("{} is not a usable ONNX tensor: {}", what, error.what());
+    fail("the {} '{}': {}", role, value.name, error.what());
   }
 }
 

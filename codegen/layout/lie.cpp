@@ -1,4 +1,4 @@
-#include "codegen/ops/conv/lie.h"
+#include "codegen/layout/lie.h"
 
 #include <algorithm>
 

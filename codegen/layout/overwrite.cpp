@@ -1,4 +1,4 @@
-#include "codegen/ops/scopes/overwrite.h"
+#include "codegen/layout/overwrite.h"
 
 #include <algorithm>
 #include <deque>

@@ -12,7 +12,7 @@
 #include <variant>
 #include <vector>
 
-#include "graph/onnx/import.h"
+#include "graph/proto/dimension.h"
 #include "support/tensor.h"
 
 namespace ipusim::onnx {
@@ -96,9 +96,6 @@ class ExternalData;
 ModelProto parse_model_proto(std::string_view bytes, ExternalData& external);
 TensorProto parse_tensor_proto(std::string_view bytes, ExternalData& external);
 TensorProto parse_sparse_tensor_proto(std::string_view bytes, ExternalData& external);
-
-/// The values whose elements decide operands such as k, axes and shapes.
-std::set<std::string> values_that_fix_shapes(const GraphProto& graph);
 
 /// From ONNX's number for an element type. Throws Error on one that we do not support.
 DType to_dtype(int64_t element_type);

@@ -1,5 +1,5 @@
 // Every f32 value is built in both types. Each node picks the one that it needs, and the rest die.
-#include "graph/precision.h"
+#include "graph/passes/precision.h"
 
 #include <algorithm>
 #include <cmath>
@@ -35,11 +35,6 @@ struct Uses {
   bool is_output = false;
 };
 
-bool is_view(const Node& node) {
-  return node
-      .is<prim::Reshape, prim::Transpose, prim::Slice, prim::Concat, prim::Pad, prim::Broadcast>();
-}
-
 std::optional<ElementwiseOp> elementwise_op(const Node& node) {
   const auto* elementwise = std::get_if<prim::Elementwise>(&node.primitive);
   return elementwise == nullptr ? std::nullopt : std::optional(elementwise->op);
@@ -70,7 +65,7 @@ std::vector<Uses> find_uses(const Graph& graph) {
   for (const Port& port : graph.outputs)
     uses[port.value] = {.only_summed = false, .is_output = true};
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const Uses here = is_view(*node)
+    const Uses here = node->is_view()
                           ? uses[node->outputs.front()]
                           : Uses{!node->is_control(), reduce_op(*node) == prim::ReduceOp::Sum};
     for (const ValueId input : node->inputs) {
@@ -201,7 +196,7 @@ class NodeNarrower {
     if (node_.is_control()) return define(copy(DType::F16, DType::F16));
     if (node_.is<prim::Input>()) return define(copy(DType::F32, DType::F32));
     if (node_.is<prim::Constant, prim::State>()) return {build_weight()};
-    if (is_view(node_)) return {build_view()};
+    if (node_.is_view()) return {build_view()};
     if (elementwise_op(node_) == ElementwiseOp::Cast) return build_cast();
     return build_computation(touches(node_.inputs));
   }

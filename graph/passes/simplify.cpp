@@ -1,4 +1,4 @@
-#include "graph/simplify.h"
+#include "graph/passes/simplify.h"
 
 #include "graph/passes/passes.h"
 

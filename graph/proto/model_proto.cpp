@@ -1,8 +1,8 @@
 // Each function reads one message of onnx.proto, and begins with that message's field numbers.
 #include <bit>
 
-#include "graph/onnx/proto.h"
-#include "graph/onnx/wire.h"
+#include "graph/proto/proto.h"
+#include "graph/proto/wire.h"
 #include "support/error.h"
 
 namespace ipusim::onnx {

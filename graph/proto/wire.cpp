@@ -1,4 +1,4 @@
-#include "graph/onnx/wire.h"
+#include "graph/proto/wire.h"
 
 #include <boost/locale/utf.hpp>
 #include <cstring>

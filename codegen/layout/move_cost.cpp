@@ -1,8 +1,9 @@
-#include "codegen/ops/conv/move_cost.h"
+#include "codegen/layout/move_cost.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "codegen/layout/overlap.h"
 #include "codegen/layout/routing.h"
 #include "support/arithmetic.h"
 
