@@ -8,9 +8,24 @@
 #include "codegen/ops/random/seeding.h"
 #include "graph/random_seed.h"
 #include "support/arithmetic.h"
+#include "support/error.h"
 
 namespace ipusim {
 namespace {
+
+template <typename Kind, typename... Kinds>
+constexpr bool kIsOneOf = (std::is_same_v<Kind, Kinds> || ...);
+
+/// Sources and views, which Lowering works out when an op asks for them.
+template <typename Kind>
+constexpr bool kNeedsNoSteps =
+    kIsOneOf<Kind, prim::Input, prim::State, prim::Constant, prim::Reshape, prim::Transpose,
+             prim::Slice, prim::Concat, prim::Pad, prim::Broadcast, prim::Pin>;
+
+/// `simplify` removes the first, `shard` turns the second into links, and `run_to_link` takes
+/// those.
+template <typename Kind>
+constexpr bool kIsGoneByNow = kIsOneOf<Kind, prim::Identity, prim::ReplicaSwap, prim::Link>;
 
 LinkExchange::Channel channel(int number, DType dtype, const Layout& layout,
                               const std::vector<Address>& addresses) {
@@ -82,6 +97,9 @@ void ChipLowering::lower_node(const Node& node) {
       scopes_.lower(node, primitive);
     } else if constexpr (requires { lower(lowering_, node, primitive); }) {
       lower(lowering_, node, primitive);
+    } else {
+      static_assert(kNeedsNoSteps<Kind> || kIsGoneByNow<Kind>, "nothing lowers this primitive");
+      ensure(kNeedsNoSteps<Kind>, "a graph is simplified and sharded before it is lowered");
     }
   };
   std::visit(lower_primitive, node.primitive);

@@ -54,6 +54,15 @@ std::vector<int64_t> even_cuts(int64_t elements, int64_t grain, int64_t tiles) {
   return cuts;
 }
 
+Layout even_layout(const Shape& shape, int64_t grain, int64_t tiles) {
+  const std::vector<int64_t> cuts = even_cuts(element_count(shape), grain, tiles);
+  Layout layout;
+  for (int32_t tile = 0; tile + 1 < std::ssize(cuts); ++tile) {
+    layout.push_back({tile, flat_range(shape, cuts[tile], cuts[tile + 1])});
+  }
+  return layout;
+}
+
 Piece blocked_box(const Shape& shape, int32_t inner, int64_t block) {
   Piece whole{.origin = Index(shape.size(), 0)};
   for (int32_t dim = 0; dim < std::ssize(shape); ++dim) {

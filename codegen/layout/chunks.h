@@ -25,6 +25,9 @@ Piece largest_chunk(Piece piece, int64_t count);
 /// most `tiles` of them, and none is empty.
 std::vector<int64_t> even_cuts(int64_t elements, int64_t grain, int64_t tiles);
 
+/// Those shares of a row-major tensor, on the first tiles.
+Layout even_layout(const Shape& shape, int64_t grain, int64_t tiles);
+
 /// A whole tensor, row-major except that `block` coordinates of dimension `inner` are innermost.
 Piece blocked_box(const Shape& shape, int32_t inner, int64_t block);
 

@@ -1,9 +1,10 @@
 #include "codegen/link/step_label.h"
-#include "isa/exchange_limits.h"
 
 #include <algorithm>
 #include <map>
 #include <tuple>
+
+#include "isa/exchange_limits.h"
 
 namespace ipusim {
 namespace {

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "codegen/layout/chunks.h"
 #include "codegen/layout/host_mapping.h"
 #include "codegen/layout/overwrite.h"
 #include "codegen/layout/redistribution.h"
@@ -17,6 +18,8 @@ namespace ipusim::poplar {
 namespace {
 
 constexpr int64_t kMostTrips = UINT32_MAX;
+/// In elements: enough to be worth a message.
+constexpr int64_t kExpansionGrain = 128;
 
 /// Neighbouring copies that do not depend on one another share an exchange, and neighbouring host
 /// streams share a transfer.
@@ -132,8 +135,9 @@ class Emitter {
       add_stream(output.name, what, tensor);
       return;
     }
-    // Broadcasts are the tiles' work, not the host's.
-    const Layout layout = layout_like(program_, tensor);
+    // Broadcasts are the tiles' work, not the host's, and may be far more than their source's
+    // tiles can hold.
+    const Layout layout = even_layout(tensor.shape, kExpansionGrain, program_.target.tiles);
     const auto addresses =
         expansions_.gather(tensor, layout, program_.add_tensor_label(output.name));
     add_stream(output.name, what, assemble(output.from.type(), layout, addresses));

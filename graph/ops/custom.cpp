@@ -25,8 +25,9 @@ CustomOp::Parameter read_parameter(OpCall& node, const std::string& name, const 
          printable(name));
   }
   const int64_t number = node.integer(name);
-  if (!std::in_range<int32_t>(number) && !std::in_range<uint32_t>(number)) {
-    fail("the attribute '{}' is {}, which does not fit in 32 bits", printable(name), number);
+  if (!std::in_range<int32_t>(number)) {
+    fail("the attribute '{}' is {}, which does not fit in the i32 of a codelet's field",
+         printable(name), number);
   }
   return {DType::I32, static_cast<uint32_t>(number)};
 }

@@ -11,8 +11,8 @@
 namespace ipusim::indexing {
 namespace {
 
-/// A barrier, and the launches around it.
-constexpr double kStageCycles = 400;
+/// For the launches and messages around a barrier.
+constexpr double kStageLaunchCycles = 250;
 /// Packing and sending one short run.
 constexpr double kRunCycles = 4;
 /// Keeps small problems on few tiles.
@@ -72,10 +72,11 @@ double cost_of(const Lowering& lowering, const Problem& problem, const Parts& pa
   if (problem.scatter) {
     cost += data + rows * per_word_moved;
   } else {
+    const double stage = lowering.target().sync_cycles + kStageLaunchCycles;
     temporaries = (moves ? data : 0) + indices + rows * (parts.owners > 1 ? 2 : 1);
-    if (parts.owners > 1) cost += kStageCycles + 3 * rows;
+    if (parts.owners > 1) cost += stage + 3 * rows;
     if (cuts_rows_finely(problem, parts)) {
-      cost += kStageCycles + rows * per_word_moved / static_cast<double>(parts.owners);
+      cost += stage + rows * per_word_moved / static_cast<double>(parts.owners);
     }
   }
   const auto allowed = static_cast<double>(lowering.temporary_bytes()) / kWordBytes;

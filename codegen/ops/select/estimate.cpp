@@ -11,7 +11,6 @@
 namespace ipusim::selection {
 namespace {
 
-constexpr double kSlotCycles = 6;
 constexpr double kLaunchCycles = 30;
 constexpr int64_t kCodeBytes = 2048;
 constexpr int64_t kVertexBytes = 160;   // its state and its launch
@@ -22,7 +21,7 @@ struct Tally {
   /// `items` shared by the workers, each of which takes `slots`.
   void compute(int64_t items, double slots, double setup_slots) {
     const auto turns = static_cast<double>(ceil_div(items, target.workers));
-    cycles += kLaunchCycles + kSlotCycles * (setup_slots + turns * slots);
+    cycles += kLaunchCycles + target.workers * (setup_slots + turns * slots);
     program_bytes += kVertexBytes;
   }
 
