@@ -1,7 +1,11 @@
 #include "graph/elementwise_math.h"
 
+#include <algorithm>
+#include <bit>
 #include <iterator>
 #include <numbers>
+
+#include "graph/shapes.h"
 
 namespace ipusim {
 namespace {
@@ -84,6 +88,31 @@ Expr gelu_tanh(Expr x) {
   const Expr share = sigmoid(x * polynomial(x * x, {kLinear, kCubic}));
   const Expr growth = share * (1 - share) * x * polynomial(x * x, {kLinear, 3 * kCubic});
   return with_slope(x * share, x, share + growth);
+}
+
+// Long division, by digits so short that a column's sum and the carried remainder fit in a word.
+Expr integer_mean(Expr x, const std::vector<int>& axes) {
+  const int64_t elements = element_count(pick_axes(x.shape(), axes));
+  const auto count = static_cast<double>(elements);
+  const int bits = std::min(32, 8 * size_of(x.dtype()));
+  const int width = std::max(1, 30 - static_cast<int>(std::bit_width<uint64_t>(elements)));
+  if (bits < 32) x = x.to(device_type(x.dtype()));
+  if (bits <= width || elements <= 1) return sum(x, axes, true) / count;
+
+  const int base = 1 << width;
+  int shift = (bits - 1) / width * width;
+  Expr column = sum(x >> shift, axes, true);
+  Expr mean = column / count;
+  Expr rest = column - mean * count;
+  for (shift -= width; shift >= 0; shift -= width) {
+    column = rest * base + sum((x >> shift) & (base - 1), axes, true);
+    const Expr digit = column / count;
+    mean = mean * base + digit;
+    rest = column - digit * count;
+  }
+  // The whole is mean + rest / count. Where their signs differ, that is nearer to zero.
+  const auto one_if = [&](Expr condition) { return condition.to(x.dtype()); };
+  return mean + one_if((mean < 0) & (rest > 0)) - one_if((mean > 0) & (rest < 0));
 }
 
 Expr softmax(Expr x, const std::vector<int>& axes) {

@@ -48,6 +48,10 @@ Expr fmod(Expr x, Expr y);
 /// The same with the sign of y.
 Expr remainder(Expr x, Expr y);
 
+/// Of integers, truncated, and exact however large their sum. The axes stay, with length 1. Types
+/// narrower than 32 bits are widened.
+Expr integer_mean(Expr x, const std::vector<int>& axes);
+
 Expr softmax(Expr x, const std::vector<int>& axes);
 Expr log_softmax(Expr x, const std::vector<int>& axes);
 /// The axes stay, with length 1.

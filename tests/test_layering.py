@@ -20,6 +20,25 @@ MAY_USE = {
     "python": ["isa/", "graph/", "traces/", "exchange/", "codegen/", "sim/", "cli/"],
 }
 
+# The parts of the compiler, by the starts of their paths. Each may include only those before it.
+PARTS = [
+    ["graph/", "graph/fold/"],
+    ["graph/passes/"],
+    ["graph/training/"],
+    ["graph/ipus/"],
+    ["graph/proto/"],
+    ["graph/ops/"],
+    ["graph/onnx/"],
+    ["codegen/program/"],
+    ["codegen/codelets/"],
+    ["codegen/layout/"],
+    ["codegen/link/"],
+    ["codegen/lowering.", "codegen/view_chain."],
+    ["codegen/ops/"],
+    ["codegen/poplar/"],
+    ["codegen/"],
+]
+
 
 def sources(folder):
     return sorted(path for path in (ROOT / folder).rglob("*") if path.suffix in (".h", ".cpp"))
@@ -42,6 +61,21 @@ def test_folder_includes_only_the_layers_below_it(folder):
         for path in sources(folder)
         for header in includes(path)
         if (ours(header) and not header.startswith(allowed)) or ".." in header
+    ] == []
+
+
+def part_of(path):
+    """The part with the longest start that matches."""
+    starts = [(start, index) for index, part in enumerate(PARTS) for start in part]
+    return max(((len(s), index) for s, index in starts if path.startswith(s)), default=(0, -1))[1]
+
+
+def test_parts_of_the_compiler_include_only_those_before_them():
+    assert [
+        f"{path.relative_to(ROOT)} includes {header}"
+        for path in sources("graph") + sources("codegen")
+        for header in includes(path)
+        if part_of(header) > part_of(path.relative_to(ROOT).as_posix())
     ] == []
 
 

@@ -26,7 +26,7 @@ CustomOp::Parameter read_parameter(OpCall& node, const std::string& name, const 
   }
   const int64_t number = node.integer(name);
   if (!std::in_range<int32_t>(number)) {
-    fail("the attribute '{}' is {}, which does not fit in the i32 of a codelet's field",
+    fail("the attribute '{}' is {}, which does not fit in 32 bits with a sign: its field is an i32",
          printable(name), number);
   }
   return {DType::I32, static_cast<uint32_t>(number)};

@@ -176,7 +176,7 @@ std::vector<OpDefinition> elementwise_ops() {
       {&kOnnx, "LessOrEqual", binary<LessEqual>, {}, kAnyType},
       {&kOnnx, "Log", unary<Log>, {}, kFloats},
       {&kOnnx, "Max", extreme<Max>, {}, kNumbers},
-      {&kOnnx, "Mean", add_all<true>, {}, kNumbers},
+      {&kOnnx, "Mean", add_all<true>, {}, "Floats and integers. A sum of integers wraps."},
       {&kOnnx, "Min", extreme<Min>, {}, kNumbers},
       {&kOnnx, "Mod", mod, {}, kDividing},
       {&kOnnx, "Mul", binary<Mul>, {}, kSaturating},

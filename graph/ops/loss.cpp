@@ -23,6 +23,10 @@ Expr reduced(Reduction reduction, Expr losses) {
   if (reduction == Reduction::None) return losses;
   const int64_t count = element_count(losses.shape());
   if (reduction == Reduction::Sum || count == 1) return sum_all(losses);
+  if (!is_float(losses.dtype())) {
+    const Expr mean = integer_mean(losses, all_axes(losses.builder->rank(losses.id)));
+    return mean.with(mean.builder->reshape(mean.id, {}));
+  }
   return sum_all(losses) / static_cast<double>(count);
 }
 

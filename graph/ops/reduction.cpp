@@ -42,10 +42,9 @@ Expr extreme(Expr x, const Axes& axes) {
 }
 
 Expr mean(Expr x, const Axes& axes) {
-  // Narrow integers could hold neither the sum nor the count.
-  const Expr wide =
-      size_of(x.dtype()) < 4 && !is_float(x.dtype()) ? x.to(device_type(x.dtype())) : x.widened();
-  return sum(wide, axes, true) / static_cast<double>(element_count(pick_axes(x.shape(), axes)));
+  if (!is_float(x.dtype()) && x.dtype() != DType::Bool) return integer_mean(x, axes);
+  return sum(x.widened(), axes, true) /
+         static_cast<double>(element_count(pick_axes(x.shape(), axes)));
 }
 
 Expr l1_norm(Expr x, const Axes& axes) { return sum(abs(x), axes, true); }

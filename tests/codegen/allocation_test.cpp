@@ -76,5 +76,17 @@ TEST_CASE("a tile that is too full is reported with its largest variables") {
                         contains("600,000  large\n      40,000  small"));
 }
 
+TEST_CASE("a tile that is too full from the start of a loop is reported at a step with a name") {
+  OneTile program;
+  const Address weights = program.add("weights", 700000);
+  program.variables[weights.variable].persistent = true;
+  program.begin_repeat(2);
+  program.use({weights});
+  program.end_repeat();
+  CHECK_THROWS_WITH(link_chip(program), contains(" bytes at step 'use', but"));
+  program.steps.erase(program.steps.begin() + 1);
+  CHECK_THROWS_WITH(link_chip(program), contains(" bytes, but"));
+}
+
 }  // namespace
 }  // namespace ipusim::test

@@ -84,6 +84,20 @@ def test_an_integer_mean_truncates():
     check(op("IdentityLoss", np.int32([3, 4, 4]), reduction="Mean"), np.int32(3))
 
 
+@pytest.mark.parametrize("dtype", ["i8", "i4", "u4", "u8", "i2", "u2", "i1"])
+@pytest.mark.parametrize("count", [2, 7, 70_001])
+def test_an_integer_mean_is_exact_when_the_sum_does_not_fit(rng, dtype, count):
+    limits = np.iinfo(dtype.replace("8", "4"))
+    low, high = int(limits.min), int(limits.max)
+    spans = [(low, low), (high, high), (low, low + 9), (high - 9, high), (low, high)]
+    spans += [(max(low, -2), 1), (max(low, -1), 2)]
+    x = np.array([rng.integers(first, last + 1, count) for first, last in spans])
+    sums = x.sum(1)
+    means = (np.sign(sums) * (abs(sums) // count)).astype(dtype)
+    check(op("ReduceMean", x.astype(dtype), ints(1), keepdims=0), means, tiles=32)
+    check(op("IdentityLoss", x[3].astype(dtype), reduction="Mean"), means[3], tiles=32)
+
+
 def test_bad_losses_are_refused():
     x, labels = np.ones((2, 3), np.float32), np.zeros(2, np.int32)
     refused(op("Nll", x, labels[:1]), "the_node", "labels")

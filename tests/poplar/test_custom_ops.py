@@ -75,6 +75,16 @@ def test_integer_attributes_and_another_result_type(files):
     assert_same_bits(result(model(nodes, x=x), files("Shift", "ToFloat")), np.float32(x - 7))
 
 
+def test_attributes_that_the_codelet_never_names_are_logged(files, tmp_path, monkeypatch):
+    monkeypatch.setenv("POPLIBS_LOG_LEVEL", "WARN")
+    monkeypatch.setenv("POPLIBS_LOG_DEST", str(tmp_path / "log"))
+    case = model([custom("Shift", "x", "y", axis=1, by=2.0, scale=3.0)], x=X)
+    assert_same_bits(result(case, files("Shift")), X + 2)
+    (line,) = (tmp_path / "log").read_text().splitlines()
+    assert "node 'y'" in line
+    assert "Shift.s never names 'axis', 'scale'" in line
+
+
 def test_a_domain_tells_ops_of_one_type_apart(files):
     nodes = [custom("Op", "x x", "a"), custom("Op", "a", "y", domain="two", by=1.0)]
     codelets = {"Op": files("Plus")["Plus"], "two::Op": files("Shift")["Shift"]}
@@ -147,6 +157,7 @@ def test_the_command(tmp_path):
         ("half", {"lambd": 1.0}, r"(?s)takes an f32 tensor.*f16 in0"),
         ("x", {"lambd": "one"}, "node 'y'.*'lambd' must be a float or an integer"),
         ("x", {"lambd": [1.0, 2.0]}, "'lambd' must be one value"),
+        ("x", {"lambd": 2**31}, "'lambd' is 2147483648, .* i32"),
         ("x", {"lambd": 2**40}, "does not fit in 32 bits"),
         ("x", {"lambd": 1.0, "out": 1}, "'out' a second time"),
         ("x short", {"lambd": 1.0}, "node 'y'.*broadcast"),

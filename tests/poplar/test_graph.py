@@ -47,6 +47,15 @@ def test_streams_in_repeats_and_variables_between_runs(rng, dtype):
         assert_same_bits(device.run({"rows": rows}).outputs["sums"], sums)
 
 
+def test_a_broadcast_output_may_be_larger_than_its_source_tile():
+    graph = poplar.Graph(tiles=8)
+    row = graph.add_initialized(np.arange(501, dtype=np.float16), "row")
+    graph.set_tile_mapping(row, 3)
+    program = graph.compile(HostOutput("rows", row.broadcast_to((999, 501))))
+    expected = np.tile(np.arange(501, dtype=np.float16), (999, 1))
+    assert_same_bits(run(program).outputs["rows"], expected)
+
+
 def test_the_command_runs_profiles_and_traces_a_saved_program(tmp_path):
     assert bytes(running_sum()) == bytes(running_sum())
     running_sum().save(tmp_path / "sum.ipux")
