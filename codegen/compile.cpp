@@ -7,6 +7,7 @@
 #include "codegen/link/machine.h"
 #include "graph/builder.h"
 #include "graph/ipus/shard.h"
+#include "graph/print.h"
 #include "graph/random_seed.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -90,6 +91,9 @@ Executable compile_with(const std::vector<Graph>& graphs, MachineProgram machine
 Executable compile(const Graph& graph, const Target& target, const CompileProgress& progress,
                    const CompileOptions& options) {
   configure_logging();
+  if (log_enabled(LogModule::Poputil, LogLevel::Trace)) {
+    log(LogModule::Poputil, LogLevel::Trace, "Graph:\n" + to_string(graph));
+  }
   refuse_hopeless_tensors(graph, target);
   std::vector<Graph> graphs = shard(graph, target.ipus);
   if (options.stochastic_rounding || find_random_seed(graph)) declare_random_seed(graphs);

@@ -137,7 +137,7 @@ const DistributedTensor& Lowering::tensor(ValueId value) {
 }
 
 Layout Lowering::default_layout(const Shape& shape) const {
-  Layout layout = even_layout(shape, default_grain(shape, target().tiles));
+  Layout layout = even_layout(shape, default_grain(shape, target().tiles), target().tiles);
   const std::vector<int32_t> tiles = emptiest_tiles(std::ssize(layout));
   for (size_t i = 0; i < layout.size(); ++i) layout[i].tile = tiles[i];
   return layout;
@@ -156,12 +156,8 @@ Layout Lowering::dense_layout(const DistributedTensor& tensor) const {
   if (inner == stored->axes.end() || inner->dim + 1 == std::ssize(shape))
     return default_layout(shape);
   const int64_t bytes = element_count(shape) * device_size_of(tensor.dtype);
-  const std::vector<Piece> shares =
-      split(blocked_box(shape, inner->dim, inner->count), chunk_count(bytes, target().tiles));
-  const std::vector<int32_t> tiles = emptiest_tiles(std::ssize(shares));
-  Layout layout;
-  for (size_t i = 0; i < shares.size(); ++i) layout.push_back({tiles[i], {densified(shares[i])}});
-  return layout;
+  return spread(
+      split(blocked_box(shape, inner->dim, inner->count), chunk_count(bytes, target().tiles)));
 }
 
 void Lowering::define(ValueId value, DistributedTensor tensor) {
@@ -192,15 +188,10 @@ std::vector<int32_t> Lowering::emptiest_tiles(int64_t count) const {
   return order;
 }
 
-Layout Lowering::even_layout(const Shape& shape, int64_t grain) const {
-  const int64_t elements = element_count(shape);
-  const int64_t grains = ceil_div(elements, grain);
-  const int64_t tiles = std::min<int64_t>(grains, target().tiles);
+Layout Lowering::spread(const std::vector<Piece>& chunks) const {
+  const std::vector<int32_t> tiles = emptiest_tiles(std::ssize(chunks));
   Layout layout;
-  for (int32_t tile = 0; tile < tiles; ++tile) {
-    const int64_t end = std::min(elements, (tile + 1) * grains / tiles * grain);
-    layout.push_back({tile, flat_range(shape, tile * grains / tiles * grain, end)});
-  }
+  for (size_t i = 0; i < chunks.size(); ++i) layout.push_back({tiles[i], {densified(chunks[i])}});
   return layout;
 }
 

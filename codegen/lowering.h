@@ -47,10 +47,8 @@ class Lowering {
   std::vector<int32_t> emptiest_tiles(int64_t count) const;
   int64_t persistent_bytes(int32_t tile) const { return persistent_bytes_[tile]; }
 
-  /// The row-major tensor in even, contiguous shares of whole `grain`s, on as many tiles as that
-  /// gives.
-  Layout even_layout(const Shape& shape, int64_t grain) const;
-
+  /// Each chunk, dense, on one of the emptiest tiles.
+  Layout spread(const std::vector<Piece>& chunks) const;
   /// Shares that suit a tensor whose use is not known, on the emptiest tiles.
   Layout default_layout(const Shape& shape) const;
   /// For a copy of `tensor`: as it lies, if each element lies somewhere.

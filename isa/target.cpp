@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "isa/target_fields.h"
+#include "isa/wide_constants.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -19,8 +20,8 @@ constexpr int64_t kLargestBank = 16 * kKiB;
 constexpr int64_t kFewestBanks = 16;
 constexpr int64_t kWidestAccess = 16;
 constexpr int64_t kRoomForCode = 128 * kKiB;
-constexpr int kMaxTotalTiles = 1 << 17;       // each costs the host some KiB, even when it is idle
-constexpr int64_t kImmediateLimit = 1 << 20;  // one `setzi` loads an address below this
+constexpr int kMaxTotalTiles = 1 << 17;  // each costs the host some KiB, even when it is idle
+constexpr int64_t kImmediateLimit = 1 << kSetziBits;  // one `setzi` loads an address below this
 
 const TargetField kFields[] = {
     {"ipus", &Target::ipus, 1, kMaxIpus},

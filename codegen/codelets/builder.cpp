@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "codegen/codelets/bundling.h"
+#include "isa/machine/packed_pointers.h"
+#include "isa/wide_constants.h"
 #include "support/error.h"
 
 namespace ipusim {
@@ -35,12 +37,11 @@ void fill_bundle(std::vector<Operation>& slot) {
 }  // namespace
 
 uint32_t pack_strides(std::initializer_list<int64_t> steps) {
-  constexpr unsigned kBits = 10;
   uint32_t packed = 0;
   unsigned shift = 0;
   for (const int64_t step : steps) {
-    packed |= (static_cast<uint32_t>(step) & ((1U << kBits) - 1)) << shift;
-    shift += kBits;
+    packed |= (static_cast<uint32_t>(step) & ((1U << kPaceStrideBits) - 1)) << shift;
+    shift += kPaceStrideBits;
   }
   return packed;
 }
@@ -186,9 +187,13 @@ void CodeletBuilder::clear_accumulators(Operand scratch, Caller caller) {
   emit({"uput", caller}, Csr::FpClr, scratch);
 }
 
+void CodeletBuilder::load_field(Operand destination, int index, Operand offset, Caller caller) {
+  emit({"ld32", caller}, destination, kVertexBase, offset, index);
+}
+
 Register CodeletBuilder::field(int index, Operand offset, Caller caller) {
   Register result = main();
-  emit({"ld32", caller}, result, kVertexBase, offset, index);
+  load_field(result, index, offset, caller);
   return result;
 }
 

@@ -46,9 +46,8 @@ inline constexpr Operand kAuxZero{OperandKind::Aux, kZeroRegister};
 inline constexpr Operand kAuxZeroPair{OperandKind::AuxPair, kZeroRegister - 1};
 inline constexpr Operand kVertexBase{OperandKind::Main, kVertexBaseRegister};
 
-/// `setzi` gives a register its low bits, and `orhi` the rest.
-inline constexpr uint32_t kSetziBits = 20;
-inline constexpr uint32_t kSetziMask = (1U << kSetziBits) - 1;
+/// Of a word of vertex state.
+inline constexpr int kFieldBytes = 4;
 
 inline constexpr int kMaxRepeatBundles = 256;
 
@@ -133,7 +132,10 @@ class CodeletBuilder {
   /// Copies a register or an aux pair within its file.
   void move(Operand destination, Operand source, Caller caller = Caller::current());
 
-  /// Word `index` of a worker's vertex state, `offset` bytes on, in a new register.
+  /// Word `index` of a worker's vertex state, `offset` bytes on.
+  void load_field(Operand destination, int index, Operand offset = kZero,
+                  Caller caller = Caller::current());
+  /// The same in a new register.
   Register field(int index, Operand offset = kZero, Caller caller = Caller::current());
   Register worker_number(Caller caller = Caller::current());
 

@@ -33,7 +33,7 @@ const UnitTraits& traits(CopyUnit unit) {
 }
 
 void go_to_routine(CodeletBuilder& b, Operand task, Operand scratch) {
-  b.emit("ld32", scratch, kVertexBase, task, 0);
+  b.load_field(scratch, 0, task);
   b.emit("br", scratch);
 }
 
@@ -45,8 +45,8 @@ class CopyEmitter {
   explicit CopyEmitter(CopyRoutine routine) : routine_(routine) {}
 
   Codelet emit() {
-    b_.emit("ld32", to_, kVertexBase, task_, 1);
-    if (loads()) b_.emit("ld32", from_, kVertexBase, task_, 2);
+    b_.load_field(to_, 1, task_);
+    if (loads()) b_.load_field(from_, 2, task_);
     for (int gap = 0; gap < routine_.gaps(); ++gap) gaps_.push_back(field(gap));
     if (routine_.unit == CopyUnit::TransposedHalves) {
       // Two rows on, as a count of words.

@@ -77,7 +77,7 @@ class Writer {
     };
     const auto read = [&] {
       b_.emit("tapack", pointers_, walk_.input(), b_.field(kWeights), kZero);
-      if (form_.has_bias) b_.emit("ld32", bias, kVertexBase, kZero, kBias);
+      if (form_.has_bias) b_.load_field(bias, kBias);
       if (!form_.is_half) word(true);
       const int64_t start = b_.slots_so_far();
       b_.repeat(form_.words - (form_.is_half ? 0 : 1), [&] { word(false); });

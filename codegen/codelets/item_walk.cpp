@@ -8,8 +8,6 @@
 namespace ipusim {
 namespace {
 
-constexpr int kWordBytes = 4;
-
 /// What moves the pointers on to a loop's next trip, in bytes, and its last trip.
 enum LoopField : uint8_t { kInputSkip, kOutputSkip, kLastTrip, kLoopFields };
 /// A share for each worker follows the loops, and ends with the trips that the inner loops have
@@ -44,9 +42,9 @@ ItemWalk::ItemWalk(CodeletBuilder& builder, int first_field, int loops)
       input_(b_.main()),
       output_(b_.main()) {
   const Register share = b_.worker_number();
-  b_.emit("mul", share, share, (kTripsLeft + loops_ - 1) * kWordBytes);
+  b_.emit("mul", share, share, (kTripsLeft + loops_ - 1) * kFieldBytes);
   const auto load = [&](Operand to, int field) {
-    b_.emit("ld32", to, kVertexBase, share, loop_field(loops_, field));
+    b_.load_field(to, loop_field(loops_, field), share);
   };
   load(left_, kLastItem);
   load(input_, kInput);
@@ -85,7 +83,7 @@ WalkTiming ItemWalk::emit(const std::function<void()>& read, const std::function
   b_.bind(more);
   for (int loop = 1; loop < loops_; ++loop) {
     b_.emit("brnzdec", trips_[loop - 1], item);
-    b_.emit("ld32", trips_[loop - 1], kVertexBase, kZero, loop_field(loop - 1, kLastTrip));
+    b_.load_field(trips_[loop - 1], loop_field(loop - 1, kLastTrip));
     b_.emit("add", input_, input_, b_.field(loop_field(loop, kInputSkip)));
     b_.emit("add", output_, output_, b_.field(loop_field(loop, kOutputSkip)));
   }

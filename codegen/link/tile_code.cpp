@@ -5,6 +5,7 @@
 #include "codegen/codelets/builder.h"
 #include "codegen/codelets/copy_kernel.h"
 #include "isa/tile_symbols.h"
+#include "isa/wide_constants.h"
 #include "support/arithmetic.h"
 
 namespace ipusim {
@@ -59,7 +60,7 @@ class TileWriter {
       std::visit([&](const auto& action) { write(action, steps[step_]); },
                  program_.steps[step_].action);
     }
-    emit(is_.exit);
+    emit(rows_.exit);
     describe_variables();
     code_.symbols = pack_symbols(symbols_);
     return std::move(code_);
@@ -94,7 +95,7 @@ class TileWriter {
   void emit(const Operation& operation, const OperandValues& values) {
     code_.supervisor.push_back(encode(*operation.row, values));
   }
-  void sync(Zone zone) { emit(is_.sync, {static_cast<int32_t>(zone)}); }
+  void sync(Zone zone) { emit(rows_.sync, {static_cast<int32_t>(zone)}); }
   void mark(const LinkedStep& step) { code_.marks.push_back({code_.end(), step.label}); }
   void mark_control() { code_.marks.push_back({code_.end(), kControlLabel}); }
   void mark_compute(const LinkedStep& step) {
@@ -104,9 +105,9 @@ class TileWriter {
 
   void set(Operand destination, uint32_t value) {
     const int32_t number = destination.value;
-    emit(is_.set_low, {number, static_cast<int32_t>(value & kSetziMask)});
+    emit(rows_.set_low, {number, static_cast<int32_t>(value & kSetziMask)});
     if (value > kSetziMask) {
-      emit(is_.set_high, {number, number, static_cast<int32_t>(value >> kSetziBits)});
+      emit(rows_.set_high, {number, number, static_cast<int32_t>(value >> kSetziBits)});
     }
   }
 
@@ -122,7 +123,7 @@ class TileWriter {
     // An empty set stands for work done inside another step. The profile needs its mark passed.
     if (set.vertices.empty() && tile_ == 0) {
       mark_compute(step);
-      emit(is_.nothing);
+      emit(rows_.nothing);
     }
     const auto has_vertex = [&] {
       return next_vertex_ < vertices_.size() && vertices_[next_vertex_].step == step_;
@@ -137,9 +138,9 @@ class TileWriter {
     set(kState, state);
     set(kSelf, address);
     if (vertices_[vertex].vertex->codelet->kind == Codelet::Kind::Supervisor) {
-      branch(is_.call, address);
+      branch(rows_.call, address);
     } else {
-      emit(is_.run_all);
+      emit(rows_.run_all);
       sync(Zone::Local);
     }
     describe_vertex(*vertices_[vertex].vertex, {begin, code_.end()}, state);
@@ -183,11 +184,11 @@ class TileWriter {
   }
 
   void write(const HostCopy& /*copy*/, const LinkedStep& step) {
-    transfer(step, is_.name_transfer, Zone::Host);
+    transfer(step, rows_.name_transfer, Zone::Host);
   }
 
   void write(const LinkExchange& /*link*/, const LinkedStep& step) {
-    transfer(step, is_.name_link, Zone::External);
+    transfer(step, rows_.name_link, Zone::External);
   }
 
   void transfer(const LinkedStep& step, const Operation& name, Zone zone) {
@@ -206,14 +207,14 @@ class TileWriter {
     set(kSelf, loop.counter);
     loop.top = code_.end();
     loop.counts = repeat.count != Repeat::kUntilBreak;
-    if (loop.counts) emit(is_.store_word);
+    if (loop.counts) emit(rows_.store_word);
     open_loops_.push_back(loop);
   }
 
   void write(const EndRepeat& /*end*/, const LinkedStep& /*step*/) {
     const OpenLoop& loop = open_loops_.back();
     if (loop.counts) load(loop.counter);
-    branch(loop.counts ? is_.loop : is_.jump, loop.top);
+    branch(loop.counts ? rows_.loop : rows_.jump, loop.top);
     for (const size_t exit : loop.exits) land(exit);
     open_loops_.pop_back();
   }
@@ -224,7 +225,7 @@ class TileWriter {
     }
     const size_t here = code_.supervisor.size();
     if (step.kind != Branch::Kind::EndIf) {
-      emit(step.kind == Branch::Kind::Else ? is_.jump : is_.skip_if_zero);
+      emit(step.kind == Branch::Kind::Else ? rows_.jump : rows_.skip_if_zero);
     }
     if (step.kind == Branch::Kind::Else || step.kind == Branch::Kind::EndIf) {
       land(open_ifs_.back());
@@ -239,7 +240,7 @@ class TileWriter {
 
   void load(uint32_t address) {
     set(kSelf, address);
-    emit(is_.load_word);
+    emit(rows_.load_word);
   }
 
   /// Points the forward branch at word `index` to the next instruction.
@@ -261,7 +262,7 @@ class TileWriter {
     std::vector<size_t> exits;
   };
 
-  const Repertoire& is_ = repertoire();
+  const Repertoire& rows_ = repertoire();
   const Program& program_;
   const Allocation& allocation_;
   int32_t tile_;

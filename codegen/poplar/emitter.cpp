@@ -26,7 +26,7 @@ constexpr int64_t kExpansionGrain = 128;
 class Emitter {
  public:
   Emitter(const GraphState& graph, Program& program)
-      : graph_(graph), program_(program), placement_(graph, program), expansions_(program) {}
+      : graph_(graph), program_(program), places_(graph, program), expansions_(program) {}
 
   void run(const Sequence& sequence) {
     emit(sequence);
@@ -53,9 +53,7 @@ class Emitter {
     }
   }
 
-  const DistributedTensor& place(const Tensor& tensor) {
-    return placement_.of(tensor.handle().index);
-  }
+  const DistributedTensor& place(const Tensor& tensor) { return places_.of(tensor.handle().index); }
 
   void work_on(const std::string& name, const std::string& type) {
     const auto [op, is_new] = ops_.try_emplace({name, type}, program_.ops.size());
@@ -96,7 +94,7 @@ class Emitter {
     const UserComputeSet& set =
         graph_.compute_sets[graph_.own(execute.compute_set.handle, "the compute set")];
     work_on(set.name, "ComputeSet");
-    emit_vertices(graph_, set, placement_, program_);
+    emit_vertices(graph_, set, places_, program_);
     program_.work_on(StepLabel::kNoOp);
   }
 
@@ -178,7 +176,7 @@ class Emitter {
 
   const GraphState& graph_;
   Program& program_;
-  Placement placement_;
+  TensorPlaces places_;
   Redistribution expansions_;
   std::map<std::pair<std::string, std::string>, int32_t> ops_;
   std::set<std::pair<std::string, Kind>> stream_names_;

@@ -1,34 +1,9 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <utility>
-
-#include "support/dtype.h"
+#include "codegen/codelets/user_field.h"
 
 namespace ipusim::poplar {
 
-/// Part of the vertex state of a user's codelet. A scalar is one word. A tensor is two: its
-/// address, and its number of elements.
-struct Field {
-  enum class Role : uint8_t { Input, Output, InOut, Scalar };
-
-  static Field input(std::string name, DType dtype) {
-    return {std::move(name), Role::Input, dtype};
-  }
-  static Field output(std::string name, DType dtype) {
-    return {std::move(name), Role::Output, dtype};
-  }
-  static Field in_out(std::string name, DType dtype) {
-    return {std::move(name), Role::InOut, dtype};
-  }
-  static Field scalar(std::string name, DType dtype) {
-    return {std::move(name), Role::Scalar, dtype};
-  }
-
-  std::string name;
-  Role role = Role::Input;
-  DType dtype = DType::F32;
-};
+using Field = UserField;
 
 }  // namespace ipusim::poplar

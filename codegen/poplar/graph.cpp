@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "codegen/codelets/user_codelet.h"
 #include "codegen/layout/chunks.h"
 #include "codegen/link/machine.h"
 #include "codegen/poplar/connections.h"
 #include "codegen/poplar/emitter.h"
-#include "codegen/poplar/user_codelet.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/log.h"

@@ -8,12 +8,8 @@ namespace {
 
 class VertexEmitter {
  public:
-  VertexEmitter(const GraphState& graph, Placement& placement, Program& program)
-      : graph_(graph),
-        placement_(placement),
-        program_(program),
-        fetches_(program),
-        returns_(program) {}
+  VertexEmitter(const GraphState& graph, TensorPlaces& places, Program& program)
+      : graph_(graph), places_(places), program_(program), fetches_(program), returns_(program) {}
 
   void emit(const UserComputeSet& set) {
     ipusim::ComputeSet vertices;
@@ -29,7 +25,7 @@ class VertexEmitter {
         // Vertices that share a tensor only read it, so those of one tile can share a copy.
         const auto view = static_cast<int32_t>(vertex.arguments[i]);
         const auto [known, is_new] = addresses_.try_emplace({view, vertex.tile});
-        if (is_new) known->second = address_for(field, placement_.of(view), vertex.tile);
+        if (is_new) known->second = address_for(field, places_.of(view), vertex.tile);
         const Address address = known->second;
         state.push_back(field.role == Field::Role::Input ? StateWord::read_only(address) : address);
         state.emplace_back(element_count(graph_.views[view].type.shape));
@@ -71,8 +67,7 @@ class VertexEmitter {
     }
     // A codelet may write up to the next boundary, where there must be no other element.
     if (const auto start = in_place(tensor, tile)) {
-      const bool owns_its_end =
-          bytes % kVariableAlignment == 0 || placement_.is_end(*start + bytes);
+      const bool owns_its_end = bytes % kVariableAlignment == 0 || places_.is_end(*start + bytes);
       if (field.role == Field::Role::Input || owns_its_end) return *start;
     }
     const auto [label, is_new] = labels_.try_emplace(field.name);
@@ -88,7 +83,7 @@ class VertexEmitter {
   }
 
   const GraphState& graph_;
-  Placement& placement_;
+  TensorPlaces& places_;
   Program& program_;
   Redistribution fetches_;
   Redistribution returns_;
@@ -98,9 +93,9 @@ class VertexEmitter {
 
 }  // namespace
 
-void emit_vertices(const GraphState& graph, const UserComputeSet& set, Placement& placement,
+void emit_vertices(const GraphState& graph, const UserComputeSet& set, TensorPlaces& places,
                    Program& program) {
-  VertexEmitter(graph, placement, program).emit(set);
+  VertexEmitter(graph, places, program).emit(set);
 }
 
 }  // namespace ipusim::poplar

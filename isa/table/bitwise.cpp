@@ -1,5 +1,6 @@
 // Constants, logic and lane moves. Most exist in both pipes, each on its own registers.
 #include "isa/table/table_builder.h"
+#include "isa/wide_constants.h"
 
 namespace ipusim::table {
 namespace {
@@ -9,7 +10,7 @@ using enum OperandKind;
 constexpr auto kAnd = [](auto x, auto y) { return x & y; };
 constexpr auto kAndNot = [](auto x, auto y) { return x & ~y; };
 constexpr auto kOr = [](auto x, auto y) { return x | y; };
-constexpr auto kOrHigh = [](auto x, auto y) { return x | y << 20; };
+constexpr auto kOrHigh = [](auto x, auto y) { return x | y << kSetziBits; };
 constexpr auto kXor = [](auto x, auto y) { return x ^ y; };
 constexpr auto kXnor = [](auto x, auto y) { return ~(x ^ y); };
 
@@ -53,7 +54,7 @@ void add_with_immediate(TableBuilder& table, const char* mnemonic, uint32_t opco
 template <OperandKind Kind>
 void add_rows_of_both_pipes(TableBuilder& table, uint32_t first, uint32_t setzi_opcode) {
   table.add(Kind == Main ? "nop" : "fnop", first, {}, "Does nothing.", [](Context&, Operands) {});
-  table.add("setzi", setzi_opcode, {out(Kind), unsigned_immediate("value", 20)},
+  table.add("setzi", setzi_opcode, {out(Kind), unsigned_immediate("value", kSetziBits)},
             "Sets a constant. `orhi` supplies the top 12 bits.",
             [](Context& c, Operands o) { file<Kind>(c).set(o[0], o[1]); });
   add_binary<Kind, kAnd>(table, "and", first + 1, "x AND y.");

@@ -1,6 +1,7 @@
 #include "codegen/ops/conv/operands.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "codegen/layout/chunks.h"
 #include "codegen/layout/views.h"
@@ -43,9 +44,8 @@ class OperandPreparer {
       if (plan_.can_place_as_wanted(problem_, side) && can_keep_padding(shape, padded)) {
         place(value, shape, padded, spread_blocks(side, value, element_count(padded)));
       } else {
-        Layout layout;
-        add_on_emptiest_tiles(even_shares(lowering_.target(), problem_, side), layout);
-        place(value, shape, shape, layout);
+        place(value, shape, shape,
+              lowering_.spread(even_shares(lowering_.target(), problem_, side)));
       }
     }
     DistributedTensor tensor = view::reshape(lowering_.tensor(value), shape);
@@ -83,11 +83,6 @@ class OperandPreparer {
     const DistributedTensor corner =
         view::slice(whole, shape, Numbers(shape.size(), 0), Numbers(shape.size(), 1));
     lowering_.place(value, view::reshape(corner, lowering_.graph().type(value).shape));
-  }
-
-  void add_on_emptiest_tiles(const std::vector<Piece>& chunks, Layout& layout) const {
-    const std::vector<int32_t> tiles = lowering_.emptiest_tiles(std::ssize(chunks));
-    for (size_t i = 0; i < chunks.size(); ++i) layout.push_back({tiles[i], {densified(chunks[i])}});
   }
 
   /// A chunk on a tile that wants it would have to be copied there, and would spoil a pair.
@@ -148,7 +143,7 @@ class OperandPreparer {
       chunks.insert(chunks.end(), parts.begin(), parts.end());
       block_of_chunk.resize(chunks.size(), sharers.front());
     }
-    add_on_emptiest_tiles(chunks, layout);
+    std::ranges::move(lowering_.spread(chunks), std::back_inserter(layout));
     keep_off_sharers(std::span(layout).last(chunks.size()), block_of_chunk, block_of_tile);
     return layout;
   }

@@ -1,38 +1,49 @@
 #include "codegen/ops/custom/custom.h"
 
+#include "codegen/codelets/user_codelet.h"
 #include "codegen/ops/elementwise/evaluate.h"
 #include "codegen/ops/elementwise/operands.h"
-#include "codegen/poplar/user_codelet.h"
 #include "graph/custom_op.h"
 #include "support/error.h"
+#include "support/log.h"
 #include "support/text.h"
 
 namespace ipusim {
 namespace {
 
-using poplar::Field;
-
-std::vector<Field> fields_of(const Graph& graph, const Node& node, const CustomOp& op) {
-  std::vector<Field> fields{Field::output("out", graph.type(node.outputs[0]).dtype)};
+std::vector<UserField> fields_of(const Graph& graph, const Node& node, const CustomOp& op) {
+  std::vector<UserField> fields{UserField::output("out", graph.type(node.outputs[0]).dtype)};
   for (size_t i = 0; i < node.inputs.size(); ++i) {
-    fields.push_back(Field::input(fmt::format("in{}", i), graph.type(node.inputs[i]).dtype));
+    fields.push_back(UserField::input(fmt::format("in{}", i), graph.type(node.inputs[i]).dtype));
   }
   for (const auto& [name, value] : op.parameters)
-    fields.push_back(Field::scalar(name, value.dtype));
+    fields.push_back(UserField::scalar(name, value.dtype));
   return fields;
 }
 
+/// They are not refused: a model's attributes may be meant for another implementation of the op.
+void log_ignored_attributes(const Program& program, const CustomOp& op,
+                            const std::vector<UserField>& fields) {
+  if (!log_enabled(LogModule::Poputil, LogLevel::Warn)) return;
+  const std::vector<std::string> names =
+      unnamed_scalars(op.source, op.file, fields, program.target);
+  if (names.empty()) return;
+  log(LogModule::Poputil, LogLevel::Warn,
+      fmt::format("Ignoring attributes of node '{}': {} never names {}",
+                  printable(program.op_name()), printable(op.file), quoted_list(names)));
+}
+
 /// Nodes of one op share its code if they have the same fields.
-const Codelet& codelet_for(Program& program, const CustomOp& op, const std::vector<Field>& fields) {
+const Codelet& codelet_for(Program& program, const CustomOp& op,
+                           const std::vector<UserField>& fields) {
   std::string list;
-  for (const Field& field : fields) {
+  for (const UserField& field : fields) {
     list += fmt::format("{}{} {}", list.empty() ? "" : ", ", to_string(field.dtype), field.name);
   }
   const std::string name = fmt::format("{}::{}({})", op.domain, op.name, list);
   try {
-    return program.codelets.get(name, [&] {
-      return poplar::assemble_user_codelet(op.source, op.file, fields, program.target);
-    });
+    return program.codelets.get(
+        name, [&] { return assemble_user_codelet(op.source, op.file, fields, program.target); });
   } catch (const Error& error) {
     fail("{}\nin the codelet of node '{}', which is {}", error.what(), printable(program.op_name()),
          printable(name));
@@ -44,7 +55,9 @@ const Codelet& codelet_for(Program& program, const CustomOp& op, const std::vect
 void lower(Lowering& lowering, const Node& node, const prim::Custom& custom) {
   Program& program = lowering.program();
   const CustomOp& op = *custom.op;
-  const Codelet& codelet = codelet_for(program, op, fields_of(lowering.graph(), node, op));
+  const std::vector<UserField> fields = fields_of(lowering.graph(), node, op);
+  const Codelet& codelet = codelet_for(program, op, fields);
+  log_ignored_attributes(program, op, fields);
   const ValueId result = node.outputs[0];
   const TensorType& type = lowering.graph().type(result);
   const auto [layout, where] = elementwise::choose_layout(lowering, node.inputs, type.shape);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "codegen/layout/chunks.h"
 #include "codegen/ops/balance.h"
 #include "codegen/ops/elementwise/kernel.h"
 #include "codegen/ops/elementwise/operands.h"
@@ -49,7 +50,8 @@ const DistributedTensor* leading_input(Lowering& lowering, const std::vector<Val
 ChosenLayout choose_layout(Lowering& lowering, const std::vector<ValueId>& inputs,
                            const Shape& shape) {
   const DistributedTensor* lead = leading_input(lowering, inputs);
-  if (lead == nullptr) return {lowering.even_layout(shape, kGrain), "in even shares"};
+  if (lead == nullptr)
+    return {even_layout(shape, kGrain, lowering.target().tiles), "in even shares"};
   return {layout_like(lowering.program(), *lead), "where an operand lies"};
 }
 

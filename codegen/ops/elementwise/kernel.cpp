@@ -117,7 +117,7 @@ class CodeletWriter {
   }
 
   void point_at(Operand pointer, int field, Operand offset) {
-    b_.emit("ld32", pointer, kVertexBase, kZero, field);
+    b_.load_field(pointer, field);
     b_.emit("add", pointer, pointer, offset);
   }
 
@@ -126,7 +126,7 @@ class CodeletWriter {
     const Register worker = b_.worker_number();
     const Register first_trip = b_.field(kExtraTrips);
     const Register offset = b_.main();
-    b_.emit("ld32", trips_, kVertexBase, kZero, kTrips);
+    b_.load_field(trips_, kTrips);
     if (loop.scratch_bytes > 0) {
       b_.emit("mul", offset, worker, loop.scratch_bytes);
       point_at(scratch_, scratch_field_, offset);

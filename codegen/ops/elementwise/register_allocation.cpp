@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "isa/wide_constants.h"
 #include "support/error.h"
 
 namespace ipusim::elementwise {
@@ -103,8 +104,8 @@ class Allocator {
   void load_scalar(int32_t scalar, std::vector<Operation>& code) const {
     const Operand place = *places_[scalar].in_register;
     if (const std::optional<uint32_t> word = loop_.temporaries[scalar].literal) {
-      code.push_back({"setzi", {place.low(), static_cast<int>(*word & 0xF'FFFF)}});
-      code.push_back({"orhi", {place.low(), place.low(), static_cast<int>(*word >> 20)}});
+      code.push_back({"setzi", {place.low(), static_cast<int>(*word & kSetziMask)}});
+      code.push_back({"orhi", {place.low(), place.low(), static_cast<int>(*word >> kSetziBits)}});
       code.push_back({"or", {place.high(), place.low(), 0}});
       return;
     }

@@ -84,9 +84,9 @@ class Writer {
   }
 
  private:
-  void load(Operand to, SharedField field) { b_.emit("ld32", to, kVertexBase, kZero, int{field}); }
+  void load(Operand to, SharedField field) { b_.load_field(to, int{field}); }
   void load(Operand to, OwnField field) {
-    b_.emit("ld32", to, kVertexBase, own_, int{kSharedFields} + int{field});
+    b_.load_field(to, int{kSharedFields} + int{field}, own_);
   }
 
   /// The indices of one outer entry, and then on to `next`.

@@ -99,7 +99,7 @@ class SeedWriter {
     const Register copy = b_.aux();
     b_.emit("shl", temp_, worker_, 2);
     b_.emit("st32", word, kVertexBase, temp_, int{kScratch});
-    b_.emit("ld32", copy, kVertexBase, temp_, int{kScratch});
+    b_.load_field(copy, int{kScratch}, temp_);
     b_.emit("uput", csr, copy);
   }
 

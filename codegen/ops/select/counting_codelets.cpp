@@ -98,7 +98,7 @@ void check_for_nans(CodeletBuilder& b, const KeyFormat& format, Operand search, 
   const Register missing = load_word(b, search, kShift);
   b.emit("cmpeq", missing, missing, kFirstShift);
   b.emit("brz", missing, none);
-  load_field(b, missing, columns_field);
+  b.load_field(missing, columns_field);
   const Register offset = b.main();
   const Register count = b.main();
   b.move(offset, kZero);

@@ -48,16 +48,16 @@ class InsertionWriter {
       own.load(position_, kPosition);
       own.load(lists_end_, kOwnFields + kList);
     }
-    load_field(b_, scratch_, kRowBegin);
+    b_.load_field(scratch_, kRowBegin);
     b_.emit("sub", row_, row_, scratch_);
   }
 
   /// The number in `field`, or as many elements as the row has left.
   void count_ahead(Field field) {
-    load_field(b_, count_, kRowEnd);
+    b_.load_field(count_, kRowEnd);
     b_.emit("sub", count_, count_, position_);
     b_.emit("shr", count_, count_, format_.element_shift);
-    load_field(b_, scratch_, field);
+    b_.load_field(scratch_, field);
     b_.emit("min", count_, count_, scratch_);
   }
 
@@ -176,11 +176,11 @@ class InsertionWriter {
   void advance(Label segment) {
     b_.emit("add", list_, list_, last_);
     b_.emit("add", list_, list_, kEntryBytes);
-    load_field(b_, scratch_, kRowEnd);
+    b_.load_field(scratch_, kRowEnd);
     b_.emit("cmpeq", scratch_, scratch_, position_);
     b_.emit("brz", scratch_, segment);
-    load_field(b_, position_, kRowBegin);
-    load_field(b_, scratch_, kRowStride);
+    b_.load_field(position_, kRowBegin);
+    b_.load_field(scratch_, kRowStride);
     b_.emit("add", row_, row_, scratch_);
     b_.emit("bri", segment);
   }

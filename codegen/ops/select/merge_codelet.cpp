@@ -35,7 +35,7 @@ class MergeWriter {
     b_.exit();
 
     b_.bind(more);
-    load_field(b_, left_key_, kRun);
+    b_.load_field(left_key_, kRun);
     find_run(left_, kLeft, scratch);
     find_run(right_, kRight, scratch);
     seek(scratch);
@@ -57,12 +57,12 @@ class MergeWriter {
 
   /// Expects the length of a whole run in `left_key_`.
   void find_run(const Cursor& run, int side, Operand scratch) {
-    load_field(b_, run.offset, side + kLength);
+    b_.load_field(run.offset, side + kLength);
     b_.emit("sub", run.offset, run.offset, position_);
     b_.emit("min", run.offset, run.offset, left_key_);
     if (side == kRight) b_.emit("max", run.offset, run.offset, 0);
-    load_field(b_, run.end, side + kAddress);
-    load_field(b_, scratch, side + kStride);
+    b_.load_field(run.end, side + kAddress);
+    b_.load_field(scratch, side + kStride);
     b_.emit("mul", scratch, scratch, row_);
     b_.emit("add", run.end, run.end, scratch);
     b_.emit("add", run.end, run.end, position_);
@@ -139,7 +139,7 @@ class MergeWriter {
   /// The output ends at `keep`, with the runs, or with the worker's share.
   void find_output(Operand scratch) {
     b_.emit("atom", out_.offset, first_);
-    load_field(b_, scratch, kKeep);
+    b_.load_field(scratch, kKeep);
     b_.emit("sub", out_.offset, out_.offset, scratch);
     b_.emit("add", scratch, left_.offset, right_.offset);
     b_.emit("max", out_.offset, out_.offset, scratch);
@@ -190,11 +190,11 @@ class MergeWriter {
   }
 
   void advance(Label pair, Operand scratch) {
-    load_field(b_, first_, kSkip);
-    load_field(b_, scratch, kRun);
+    b_.load_field(first_, kSkip);
+    b_.load_field(scratch, kRun);
     b_.emit("add", position_, position_, scratch);
     b_.emit("add", position_, position_, scratch);
-    load_field(b_, scratch, kLeft + int{kLength});
+    b_.load_field(scratch, kLeft + int{kLength});
     b_.emit("cmpslt", scratch, position_, scratch);
     b_.emit("brnz", scratch, pair);
     b_.move(position_, kZero);

@@ -30,7 +30,7 @@ class UnpackWriter {
       b_.emit("cmpeq", scratch_, position_, length_);
       b_.emit("brz", scratch_, check);
     }
-    load_field(b_, scratch_, kStride);
+    b_.load_field(scratch_, kStride);
     b_.emit("add", list_, list_, scratch_);
     b_.move(position_, kZero);
     b_.bind(check);

@@ -6,20 +6,16 @@
 
 namespace ipusim::selection {
 
-inline void load_field(CodeletBuilder& b, Operand destination, int index) {
-  b.emit("ld32", destination, kVertexBase, kZero, index);
-}
-
 class WorkerFields {
  public:
   WorkerFields(CodeletBuilder& b, int shared_fields, int own_fields)
       : b_(b), offset_(b.worker_number()), first_(shared_fields) {
-    b.emit("mul", offset_, offset_, 4 * own_fields);
+    b.emit("mul", offset_, offset_, kFieldBytes * own_fields);
   }
 
   /// An index past the worker's own fields reaches those of the next one.
   void load(Operand destination, int index) const {
-    b_.emit("ld32", destination, kVertexBase, offset_, first_ + index);
+    b_.load_field(destination, first_ + index, offset_);
   }
 
  private:

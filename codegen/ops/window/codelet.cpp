@@ -15,7 +15,6 @@ namespace {
 
 using prim::WindowOp;
 
-constexpr int kWordBytes = 4;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// Up to this many taps need no inner loop.
@@ -62,8 +61,8 @@ class Writer {
     if (uses_accumulators()) {
       b_.clear_accumulators(spare_.low());
     }
-    if (kernel_.is_masked) load_field(mask_distance_, kMaskDistance);
-    if (form.is_unrolled()) load_field(table_, kTable);
+    if (kernel_.is_masked) b_.load_field(mask_distance_, kMaskDistance);
+    if (form.is_unrolled()) b_.load_field(table_, kTable);
     timing.walk = walk_.emit([&] { combine_taps(); }, [&] { store(); });
   }
 
@@ -77,8 +76,6 @@ class Writer {
     return (reads_halves() ? "f16v4" : "f32v2") + std::string(op);
   }
 
-  void load_field(Operand to, int field) { b_.emit("ld32", to, kVertexBase, kZero, field); }
-
   /// Unrolled code steps from the table's last word back to its first.
   void read_table(Operand to) {
     const int64_t words = form_.taps * (numbers_taps(kernel_) ? 2 : 1);
@@ -89,7 +86,7 @@ class Writer {
   /// Each trip ends by staging the next tap, beside its arithmetic.
   void combine_taps() {
     if (form_.taps == 0) return b_.move(value_, kAuxZeroPair);
-    if (!form_.is_unrolled()) load_field(table_, kTable);
+    if (!form_.is_unrolled()) b_.load_field(table_, kTable);
     stage();
     start();
     if (form_.taps == 1) return;
@@ -125,9 +122,9 @@ class Writer {
       b_.emit("ld64", to, walk_.input(), distance, offset_);
     };
     if (kernel_.op == WindowOp::ArgMax) {
-      load_field(staged_.high(), kHighest);
+      b_.load_field(staged_.high(), kHighest);
       read_table(offset_);
-      load_field(staged_.low(), kHighest);
+      b_.load_field(staged_.low(), kHighest);
       return load(spare_, kZero);
     }
     read_table(offset_);
@@ -246,7 +243,7 @@ Vertex vertex_for(Program& program, const Kernel& kernel, const Pass& pass) {
                 {taps - kPeeledTaps, 0, pass.mask_distance, word_of(kernel.input, kInfinity)}};
   std::vector<StateWord>& state = vertex.state;
   add_walk(program.target, pass.input, pass.output, loops, 0, state);
-  state[kTable] = std::ssize(state) * kWordBytes;
+  state[kTable] = std::ssize(state) * kFieldBytes;
   for (const Tap& tap : pass.taps) {
     state.emplace_back(tap.offset / kernel.lanes());
     if (numbers_taps(kernel)) {

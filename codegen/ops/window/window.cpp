@@ -136,11 +136,7 @@ class WindowLowering {
   DistributedTensor operand(ValueId value) {
     if (lowering_.is_free(value)) {
       const TensorType& type = lowering_.graph().type(value);
-      const std::vector<Piece> chunks = free_chunks(program_.target, problem_, plan_.grain);
-      const std::vector<int32_t> tiles = lowering_.emptiest_tiles(std::ssize(chunks));
-      Layout layout;
-      for (const Piece& chunk : chunks)
-        layout.push_back({tiles[layout.size()], {densified(chunk)}});
+      const Layout layout = lowering_.spread(free_chunks(program_.target, problem_, plan_.grain));
       const auto addresses = allocate(program_, type.dtype, layout, lowering_.label(value));
       lowering_.place(
           value,

@@ -1,4 +1,4 @@
-#include "codegen/poplar/placement.h"
+#include "codegen/poplar/tensor_places.h"
 
 #include <algorithm>
 
@@ -101,7 +101,7 @@ Layout layout_of(const GraphState& graph, const UserVariable& variable, const Cu
 
 }  // namespace
 
-Placement::Placement(const GraphState& graph, Program& program)
+TensorPlaces::TensorPlaces(const GraphState& graph, Program& program)
     : graph_(graph), tensors_(graph.views.size()) {
   const Cuts cuts = find_cuts(graph);
   for (const UserVariable& variable : graph.variables) {
@@ -109,8 +109,8 @@ Placement::Placement(const GraphState& graph, Program& program)
   }
 }
 
-DistributedTensor Placement::place(const UserVariable& variable, const Layout& layout,
-                                   Program& program) {
+DistributedTensor TensorPlaces::place(const UserVariable& variable, const Layout& layout,
+                                      Program& program) {
   const auto& [dtype, shape] = variable.type;
   const int32_t label = program.add_tensor_label(variable.name + " " + to_string(variable.type));
   const std::vector<Address> addresses = allocate(program, dtype, layout, label);
@@ -129,7 +129,7 @@ DistributedTensor Placement::place(const UserVariable& variable, const Layout& l
   return tensor;
 }
 
-const DistributedTensor& Placement::of(int32_t view) {
+const DistributedTensor& TensorPlaces::of(int32_t view) {
   for (std::vector<int32_t> wanted{view}; !wanted.empty();) {
     const int32_t next = wanted.back();
     if (tensors_[next]) {

@@ -11,10 +11,10 @@ namespace ipusim::poplar {
 /// Where a graph's tensors lie, for the whole life of the program. A tile holds its elements of a
 /// variable in the variable's row-major order. A part that vertices use by itself is set apart, in
 /// memory of its own: it is then aligned, and a codelet that overruns it can be caught.
-class Placement {
+class TensorPlaces {
  public:
   /// Adds the variables to `program`. Throws Error if an element has no tile.
-  Placement(const GraphState& graph, Program& program);
+  TensorPlaces(const GraphState& graph, Program& program);
 
   const DistributedTensor& of(int32_t view);
 
