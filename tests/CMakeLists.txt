@@ -14,3 +14,11 @@ ipusim_suite(codegen ipusim_codegen ipusim_sim)
 ipusim_example(platform ${PROJECT_SOURCE_DIR}/examples/platform/platform.cpp)
 ipusim_example(consumer install/consumer/consumer.cpp)
 add_subdirectory(fuzz)
+
+# The tests that use several threads. Only scripts/sanitize builds them by themselves.
+if(CMAKE_CXX_FLAGS_SANITIZED MATCHES "sanitize=thread")
+  add_executable(thread_tests support/thread_pool_test.cpp sim/device_test.cpp sim/chip_test.cpp
+                              sim/several_chips_test.cpp exchange/scheduler_test.cpp)
+  target_link_libraries(thread_tests PRIVATE ipusim_test_main ipusim_scheduler ipusim_sim)
+  target_compile_options(thread_tests PRIVATE -O0)
+endif()

@@ -1,4 +1,4 @@
-// .ipux files: loading, listing, symbols, and a brief run with its profile and trace.
+// .ipux files: loading, listing, symbols, and a brief run with its checks, profiles and trace.
 #include "isa/executable.h"
 
 #include <algorithm>
@@ -7,6 +7,8 @@
 
 #include "isa/disassembler.h"
 #include "isa/tile_symbols.h"
+#include "sim/check/checker.h"
+#include "sim/debug/instruction_profile.h"
 #include "sim/device.h"
 #include "tests/fuzz/fuzz.h"
 #include "traces/profile.h"
@@ -53,8 +55,18 @@ void run_briefly(const std::shared_ptr<const Executable>& program, EngineKind en
     if (!is_small(stream.mapping)) return;
     if (stream.is_input) inputs[stream.mapping.name] = HostTensor::zeros(stream.mapping.type);
   }
-  const RunRecord record =
-      device.run(std::move(inputs), {.max_cycles = kMostCycles, .record_tiles = true}).record;
+  RunOptions options{.max_cycles = kMostCycles, .record_tiles = true};
+  Checker checker(*program);
+  InstructionProfile profile(*program);
+  if (engine == EngineKind::Reference) {
+    checker.attach(options);
+    profile.attach(options);
+  }
+  RunRecord record;
+  const bool ended = is_accepted([&] { record = device.run(std::move(inputs), options).record; });
+  checker.take_findings();
+  profile.listing();
+  if (!ended) return;
   run_summary(*program, record);
   profile_json(*program, record);
   trace_json(*program, record);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <set>
 
+#include "sim/check/checker.h"
 #include "sim/core/tile_core.h"
 #include "sim/core/tile_observer.h"
 #include "sim/device.h"
@@ -163,15 +164,19 @@ class Machine {
     Device device(program_, {.engine = engine, .threads = 1});
     const HostTensor canaries = filled(program_->variables[0], canary);
     device.write_variable("canaries", canaries);
+    RunOptions options{.max_cycles = kSlotsOfEachWorker};
+    Checker checker(*program_);
+    if (engine == EngineKind::Reference) checker.attach(options);
     Outcome outcome;
     try {
-      RunResult result = device.run({{"x", filled(program_->streams[0].mapping, std::byte{0x3C})}},
-                                    {.max_cycles = kSlotsOfEachWorker});
+      RunResult result =
+          device.run({{"x", filled(program_->streams[0].mapping, std::byte{0x3C})}}, options);
       outcome = {"", std::move(result.outputs), result.record.instructions};
       outcome.tensors["edges"] = device.read_variable("edges");
     } catch (const Fault& fault) {
       outcome.fault = fault.what();
     }
+    checker.take_findings();
     const HostTensor after = device.read_variable("canaries");
     ensure(std::memcmp(after.bytes.data(), canaries.bytes.data(), after.bytes.size()) == 0,
            "no program writes outside its tiles");
@@ -210,7 +215,8 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (words < 2) return 0;
   const Executable program = program_of(
       chosen_target(data[0]), bytes_of(data + kInstructionBytes, (words - 1) * kInstructionBytes));
-  if (!check_one_tile(program)) return 0;
+  // The whole machine is slow, but only there does the checker see a program.
+  if (!check_one_tile(program) && data[1] % 4 != 0) return 0;
   // The canaries differ, so a program that reads one makes the outcomes differ too.
   const Machine machine(program);
   ensure(machine.run(EngineKind::Fast, std::byte{0xA5}) ==
