@@ -1,5 +1,7 @@
-"""Each folder includes only what the architecture allows."""
+"""Each folder includes, and each Python package imports, only what the architecture allows."""
 
+import ast
+import graphlib
 import re
 from pathlib import Path
 
@@ -93,3 +95,23 @@ def test_compiler_uses_the_scheduler_but_not_the_systemc_fabric():
             reached.add(header)
             pending += includes(ROOT / header) if ours(header) else []
     assert not [header for header in reached if header.startswith(("systemc", "tlm"))]
+
+
+def imports(path):
+    """Each as the parts of its dotted name."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            start = node.module.split(".") if isinstance(node, ast.ImportFrom) else []
+            yield from ([*start, *alias.name.split(".")] for alias in node.names)
+
+
+@pytest.mark.parametrize("package", ["ipusim", "popart", "poptorch"])
+def test_a_python_package_imports_no_front_end_and_has_no_cycles(package):
+    folder, uses = ROOT / "python" / package, {}
+    for path in folder.rglob("*.py"):
+        part = path.relative_to(folder).parts[0].removesuffix(".py")
+        for first, *rest in imports(path):
+            assert first == package or first not in ("popart", "poptorch"), path
+            if first == package:
+                uses.setdefault(part, set()).update(set(rest[:1]) - {part})
+    assert set(graphlib.TopologicalSorter(uses).static_order()) >= uses.keys() != set()

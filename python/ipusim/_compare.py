@@ -142,7 +142,9 @@ def _overflowing_inputs(data: Arrays, rtol: float, atol: float) -> Iterator[Tens
 def _chosen(
     graph: "onnx.GraphProto", producers: Mapping[str, object], asked: Sequence[str] | None
 ) -> list[str]:
-    wanted = _comparable(graph) if asked is None else asked
+    from ipusim._comparable import comparable_results  # onnx is slow to import
+
+    wanted = comparable_results(graph) if asked is None else asked
     if isinstance(wanted, str):
         raise Error(f"tensors must be a list of names, not {asked!r}")
     if unknown := [name for name in asked or () if name not in producers]:
@@ -151,51 +153,6 @@ def _chosen(
     if not names:
         raise Error("there is nothing to compare: constants and random values are left out")
     return names
-
-
-def _comparable(graph: "onnx.GraphProto") -> set[str]:
-    """Results that follow from the inputs alone, and that can be watched without changing them."""
-    from ipusim._graphs import nested_nodes, operands
-
-    outputs = {output.name for output in graph.output}
-    varying = {value.name for value in graph.input}
-    random: set[str] = set()
-    falses = _false_constants(graph)
-    readers: dict[str, list[str]] = {}
-    for node in graph.node:
-        used = operands(node)
-        for name in used:
-            readers.setdefault(name, []).append(node.op_type)
-        if varying.intersection(used):
-            varying.update(node.output)
-        draws = any(_draws_numbers(inner, falses) for inner in nested_nodes([node]))
-        if draws or random.intersection(used):
-            random.update(node.output)
-    # Returning these would stop the norm from folding into the weights.
-    folded = {
-        node.output[0]
-        for node in graph.node
-        if node.op_type == "Conv" and readers.get(node.output[0]) == ["BatchNormalization"]
-    }
-    return ((varying - folded) | outputs) - random
-
-
-def _false_constants(graph: "onnx.GraphProto") -> set[str]:
-    from onnx import numpy_helper
-
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-    constants |= {n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant"}
-    return {
-        name
-        for name, tensor in constants.items()
-        if tensor.data_type == tensor.BOOL and not numpy_helper.to_array(tensor).any()
-    }
-
-
-def _draws_numbers(node: "onnx.NodeProto", falses: set[str]) -> bool:
-    if node.op_type == "Dropout":
-        return any(training and training not in falses for training in node.input[2:])
-    return node.op_type.startswith("Random") or node.op_type in ("Bernoulli", "Multinomial")
 
 
 def _onnxruntime_values(proto: "onnx.ModelProto", inputs: Arrays, names: list[str]) -> Arrays:

@@ -14,15 +14,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ipusim import _core
+from ipusim._arguments import encoded_path
 from ipusim._errors import Error, Fault
+from ipusim._names import ACCUM, RANDOM_SEED
 from ipusim._options import Options, as_text
 from ipusim._program import Program
 from ipusim._tensors import from_raw, named_to_raw, to_raw
 
 T = TypeVar("T")
-_ACCUMULATOR_PREFIX = "Accum___"
-
-RANDOM_SEED = "ipusim.random_seed"
 
 
 @dataclass(frozen=True)
@@ -122,8 +121,10 @@ class Device:
         """
         if trace is None and (trace_tiles is not None or trace_instructions is not None):
             raise Error("trace_tiles and trace_instructions need a file: pass trace=PATH too")
-        path = _optional_path(trace, "trace")
-        listing = _optional_path(instruction_profile, "instruction_profile")
+        path, listing = (
+            None if given is None else encoded_path(given, what)
+            for given, what in ((trace, "trace"), (instruction_profile, "instruction_profile"))
+        )
         if isinstance(trace_tiles, Iterable) and not isinstance(trace_tiles, str):
             trace_tiles = ",".join(map(str, trace_tiles))
         tiles = None if trace_tiles is None else str(trace_tiles)
@@ -160,8 +161,8 @@ class Device:
 
     def set_random_seed(self, seed: int) -> None:
         """The same seed repeats the runs that follow. A program that draws nothing ignores it."""
-        if not 0 <= seed < 2**64:
-            raise Error(f"the seed {seed} is not from 0 to 2**64 - 1")
+        if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**64:
+            raise Error(f"the seed {seed!r} is not an integer from 0 to 2**64 - 1")
         if RANDOM_SEED in self.program.variables:
             self.write_variable(RANDOM_SEED, np.array([seed], "<u8").view("<u4"))
 
@@ -183,7 +184,7 @@ class Device:
     def _clear_accumulators(self, machine: _core.Device) -> None:
         """The gradients of a batch that never ended must not join the next one's."""
         variables = self.program.variables
-        for name in (_ACCUMULATOR_PREFIX + weight for weight in variables):
+        for name in (ACCUM + weight for weight in variables):
             if name in variables:
                 zeros = np.zeros(variables[name].shape, variables[name].dtype)
                 machine.write_variable(name, to_raw(zeros, f"variable '{name}'"))
@@ -213,12 +214,6 @@ class Device:
         self._turn = threading.RLock()
         self._busy = False
         self.close()
-
-
-def _optional_path(given: object, name: str) -> bytes | None:
-    if not isinstance(given, str | os.PathLike | None):
-        raise Error(f"{name} must be a path, not {given!r}")
-    return None if given is None else os.fsencode(given)
 
 
 _devices: weakref.WeakSet[Device] = weakref.WeakSet()

@@ -1,8 +1,8 @@
-"""Walks over ONNX graphs, for the front ends that build them."""
+"""Tools for ONNX graphs, for the front ends that build them."""
 
 from collections.abc import Iterable, Iterator
 
-from onnx import GraphProto, NodeProto
+from onnx import AttributeProto, GraphProto, NodeProto
 
 
 def subgraphs(node: NodeProto) -> list[GraphProto]:
@@ -39,3 +39,9 @@ def ancestors(nodes: Iterable[NodeProto], wanted: Iterable[str]) -> set[str]:
             found.add(name)
             pending += operands(producers[name]) if name in producers else []
     return found
+
+
+def add_defaults(node: NodeProto, attributes: Iterable[AttributeProto]) -> None:
+    """Adds those that the node does not have already."""
+    own = {attribute.name for attribute in node.attribute}
+    node.attribute.extend(attribute for attribute in attributes if attribute.name not in own)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ipusim import _core
+from ipusim._arguments import encoded_path
 from ipusim._errors import Error
 from ipusim._target import target_fields
 from ipusim._tensors import TensorType, named_types
@@ -42,7 +43,7 @@ class Program:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file that `load` and `ipusim run` read. It appears whole or not at all."""
-        self._executable.save(os.fsencode(path))
+        self._executable.save(encoded_path(path, "what a program is saved to"))
 
     def __bytes__(self) -> bytes:
         return self._executable.serialize()

@@ -18,13 +18,14 @@ Optimizer = Literal[
     "adadelta",
 ]
 Recomputation = Literal["marked", "norms", "balanced", "stages", "all"]
+ReturnKind = Literal["all", "final", "sum", "every_n"]
 
 
 @dataclass(frozen=True)
 class AnchorReturn:
     """Which micro-batches an output or anchor is returned for."""
 
-    kind: Literal["all", "final", "sum", "every_n"] = "all"
+    kind: ReturnKind = "all"
     period: int = 1
 
 
@@ -63,6 +64,18 @@ class Training:
     """Average their gradients, rather than sum them."""
     recomputation: Recomputation = "marked"
     """Which forward values the backward pass computes again, rather than keeps."""
+
+
+def all_hyperparameters(training: Training) -> dict[tuple[str, str | None], Hyperparameter]:
+    """By their keys and the names of their groups, which are None for the general ones."""
+    tables: list[tuple[str | None, Mapping[str, Hyperparameter | float]]]
+    tables = [(None, training.hyperparameters)]
+    tables += [(group.name, group.hyperparameters) for group in training.groups]
+    return {
+        (key, group): value if isinstance(value, Hyperparameter) else Hyperparameter(value, True)
+        for group, table in tables
+        for key, value in table.items()
+    }
 
 
 @dataclass(frozen=True)

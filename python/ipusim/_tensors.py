@@ -36,13 +36,17 @@ def raw_type(tensor: TensorType) -> RawType:
     return _NAMES[tensor.dtype.kind, tensor.dtype.itemsize], list(tensor.shape)
 
 
-def to_raw(value: ArrayLike, what: str) -> RawTensor:
+def as_array(value: ArrayLike, what: str) -> NDArray[Any]:
     if np.ma.is_masked(value):
         raise Error(f"{what} has masked elements; give them values with .filled()")
     try:
-        array = np.asarray(value)
+        return np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise Error(f"{what} cannot be read as an array: {error}") from error
+        raise Error(f"{what} is not an array: {error}") from error
+
+
+def to_raw(value: ArrayLike, what: str) -> RawTensor:
+    array = as_array(value, what)
     name = _NAMES.get((array.dtype.kind, array.dtype.itemsize))
     if name is None:
         raise Error(f"{what} has the type {array.dtype}; use one of {', '.join(DTYPES)}")

@@ -14,6 +14,7 @@ from ipusim._device import Device
 from ipusim._errors import Error
 from ipusim._inputs import split_inputs
 from ipusim._model import ModelLike, model_inputs, parse
+from ipusim._names import GRAPHCORE_DOMAIN
 
 Inputs = Mapping[str, ArrayLike] | Sequence[ArrayLike] | NDArray[Any]
 
@@ -104,7 +105,7 @@ class Backend(base.Backend):
             inputs = dict(zip(names, inputs, strict=True))
         declared = [_declare(name, np.asarray(value)) for name, value in inputs.items()]
         outputs = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
-        newest = 1 if node.domain == "ai.graphcore" else onnx.defs.onnx_opset_version()
+        newest = 1 if node.domain == GRAPHCORE_DOMAIN else onnx.defs.onnx_opset_version()
         opset = helper.make_opsetid(node.domain, kwargs.pop("opset_version", newest))
         graph = helper.make_graph([node], "node", declared, outputs)
         return cls.run_model(

@@ -7,22 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from ipusim._names import GRAPHCORE_DOMAIN
 from popart.checks import check_inputs, check_output_count
 from popart.enums import RecomputeType
 from popart.errors import popart_exception
 from popart.graph import DEFAULT_OPSETS, Graph
 from popart.graphcore_opset import GraphcoreOpset
 from popart.hints import Hints
+from popart.model_files import ModelSource, load_model, save_model
 from popart.onnx_opset import MOST_OUTPUTS, OnnxOpset
-from popart.protos import (
-    GRAPHCORE_DOMAIN,
-    ONNX_DOMAIN,
-    ModelSource,
-    load_model,
-    make_attribute,
-    make_tensor,
-    save_model,
-)
+from popart.protos import ONNX_DOMAIN, make_attribute, make_tensor
 from popart.tensor_info import DataType, InputSettings, TensorInfo
 from popart.tensor_types import Tensor, tensor_of, tensor_of_initializer
 

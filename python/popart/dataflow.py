@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from ipusim._names import ACCL, ACCL1, ACCL2, ACCUM, GRADIENT
 from popart.enums import AnchorReturnTypeId
 from popart.errors import popart_exception
 
@@ -11,23 +12,23 @@ _IDS = {id.name.upper(): id for id in AnchorReturnTypeId}
 
 
 def reservedGradientPrefix() -> str:
-    return "Gradient___"
+    return GRADIENT
 
 
 def reservedAcclPrefix() -> str:
-    return "Accl___"
+    return ACCL
 
 
 def reservedAccl1Prefix() -> str:
-    return "Accl1___"
+    return ACCL1
 
 
 def reservedAccl2Prefix() -> str:
-    return "Accl2___"
+    return ACCL2
 
 
 def reservedAccumPrefix() -> str:
-    return "Accum___"
+    return ACCUM
 
 
 class AnchorReturnType:

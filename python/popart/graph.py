@@ -7,8 +7,9 @@ import onnx
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto
 
 from ipusim._graphs import nested_nodes, operands
+from ipusim._names import GRAPHCORE_DOMAIN
 from popart.errors import popart_exception
-from popart.protos import GRAPHCORE_DOMAIN, ONNX_DOMAIN, make_attribute, remove_if
+from popart.protos import ONNX_DOMAIN, make_attribute, remove_if
 from popart.tensor_types import Tensor, infer_outputs, tensor_of_initializer
 
 DEFAULT_OPSETS = {ONNX_DOMAIN: 10, GRAPHCORE_DOMAIN: 1}

@@ -5,13 +5,14 @@ from typing import Any
 
 from onnx import AttributeProto
 
+from ipusim._names import AVAILABLE_MEMORY, CONV_DITHERING, GRAPHCORE_DOMAIN, PARTIALS_TYPE
 from popart.checks import check_axes, check_inputs, check_output_count, check_window
 from popart.enums import ReductionType, ScatterReduction
 from popart.errors import popart_exception
 from popart.graph import Graph
 from popart.hints import Hints
 from popart.onnx_opset import MOST_OUTPUTS, body_attribute
-from popart.protos import GRAPHCORE_DOMAIN, make_attribute
+from popart.protos import make_attribute
 
 Ids = Sequence[str]
 Ints = Sequence[int]
@@ -226,9 +227,9 @@ class GraphcoreOpset:
         attributes += _int(numConvs=len(args), perConvReservedTiles=perConvReservedTiles)
         attributes += _string(planType=planType) + _float(cycleBackOff=cycleBackOff)
         for name, values, kind in (
-            ("__available_memory", availableMemoryProportions, AttributeProto.FLOATS),
-            ("__partials_type", partialsTypes, AttributeProto.STRINGS),
-            ("__enable_conv_dithering", enableConvDithering, AttributeProto.INTS),
+            (AVAILABLE_MEMORY, availableMemoryProportions, AttributeProto.FLOATS),
+            (PARTIALS_TYPE, partialsTypes, AttributeProto.STRINGS),
+            (CONV_DITHERING, enableConvDithering, AttributeProto.INTS),
         ):
             if len(values):
                 attributes.append(make_attribute(name, values, kind))

@@ -7,6 +7,15 @@ from typing import Any, overload
 
 from onnx import AttributeProto, NodeProto
 
+from ipusim._names import (
+    AVAILABLE_MEMORY,
+    CONV_DITHERING,
+    EXECUTION_PHASE,
+    IPU_NUMBER,
+    PARTIALS_TYPE,
+    PIPELINE_STAGE,
+    RECOMPUTE,
+)
 from popart.enums import RecomputeType
 from popart.errors import popart_exception
 from popart.graph import Graph
@@ -14,12 +23,6 @@ from popart.protos import find_attribute, make_attribute
 
 #: A node's only output, or all of its outputs.
 Outputs = str | Iterable[str]
-
-RECOMPUTE = "__recompute_output_in_backward_pass"
-VIRTUAL_GRAPH = "__ipu_number"
-PIPELINE_STAGE = "__pipeline_stage"
-_EXECUTION_PHASE = "__execution_phase"
-_PARTIALS_TYPE = "__partials_type"
 
 
 def _remove(node: NodeProto, name: str) -> None:
@@ -45,7 +48,7 @@ class Hints:
             or not 0 < availableMemoryProportion <= 1
         ):
             raise popart_exception("availableMemoryProportion must be in (0,1]")
-        _set(node, "__available_memory", availableMemoryProportion, AttributeProto.FLOAT)
+        _set(node, AVAILABLE_MEMORY, availableMemoryProportion, AttributeProto.FLOAT)
 
     def setPartialsType(self, nodeOutputName: Outputs, partialsType: str) -> None:
         node = self._graph.node(nodeOutputName)
@@ -59,12 +62,12 @@ class Hints:
                 f"The partials type of '{node.output[0]}' must be half or float, "
                 f"not {partialsType!r}"
             )
-        _set(node, _PARTIALS_TYPE, partialsType, AttributeProto.STRING)
+        _set(node, PARTIALS_TYPE, partialsType, AttributeProto.STRING)
 
     def getPartialsType(self, nodeOutputName: Outputs) -> str:
-        if not self.nodeHasAttribute(_PARTIALS_TYPE, nodeOutputName):
+        if not self.nodeHasAttribute(PARTIALS_TYPE, nodeOutputName):
             return "FLOAT"
-        return self.getStringNodeAttribute(_PARTIALS_TYPE, nodeOutputName)
+        return self.getStringNodeAttribute(PARTIALS_TYPE, nodeOutputName)
 
     def setEnableConvDithering(self, nodeOutputName: Outputs, enableConvDithering: int) -> None:
         node = self._graph.node(nodeOutputName)
@@ -75,7 +78,7 @@ class Hints:
                 "Builder::setEnableConvDithering should only be called on convolutions but was "
                 f"given: {node.op_type}"
             )
-        _set(node, "__enable_conv_dithering", int(enableConvDithering), AttributeProto.INT)
+        _set(node, CONV_DITHERING, int(enableConvDithering), AttributeProto.INT)
 
     def recomputeOutputInBackwardPass(
         self, nodeOutputName: Outputs, value: RecomputeType = RecomputeType.Recompute
@@ -97,7 +100,7 @@ class Hints:
     def virtualGraph(self, nodeOutputNames: Outputs, value: int = 0) -> None: ...
     def virtualGraph(self, nodeOutputNames: Any = None, value: int = 0) -> Any:
         """Places a node on an IPU. `with builder.virtualGraph(n):` places all the new ones."""
-        return self._place(VIRTUAL_GRAPH, nodeOutputNames, value)
+        return self._place(IPU_NUMBER, nodeOutputNames, value)
 
     @overload
     def pipelineStage(self, nodeOutputNames: int) -> AbstractContextManager[None]: ...
@@ -111,26 +114,26 @@ class Hints:
     @overload
     def executionPhase(self, nodeOutputNames: Outputs, value: int = 0) -> None: ...
     def executionPhase(self, nodeOutputNames: Any = None, value: int = 0) -> Any:
-        return self._place(_EXECUTION_PHASE, nodeOutputNames, value)
+        return self._place(EXECUTION_PHASE, nodeOutputNames, value)
 
     def getVirtualGraph(self, nodeOutputNames: Outputs | None = None) -> int:
         """That of a node, or else that of the enclosing `with`."""
-        return self._placement(VIRTUAL_GRAPH, nodeOutputNames)
+        return self._placement(IPU_NUMBER, nodeOutputNames)
 
     def getPipelineStage(self, nodeOutputNames: Outputs | None = None) -> int:
         return self._placement(PIPELINE_STAGE, nodeOutputNames)
 
     def getExecutionPhase(self, nodeOutputNames: Outputs | None = None) -> int:
-        return self._placement(_EXECUTION_PHASE, nodeOutputNames)
+        return self._placement(EXECUTION_PHASE, nodeOutputNames)
 
     def hasVirtualGraph(self) -> bool:
-        return VIRTUAL_GRAPH in self._graph.scoped_hints
+        return IPU_NUMBER in self._graph.scoped_hints
 
     def hasPipelineStage(self) -> bool:
         return PIPELINE_STAGE in self._graph.scoped_hints
 
     def hasExecutionPhase(self) -> bool:
-        return _EXECUTION_PHASE in self._graph.scoped_hints
+        return EXECUTION_PHASE in self._graph.scoped_hints
 
     def addNodeAttribute(
         self, attributeName: str, attributeValue: Any, nodeOutputNames: Outputs

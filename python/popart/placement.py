@@ -3,11 +3,11 @@
 from onnx import ModelProto
 
 from ipusim._graphs import nested_nodes
+from ipusim._names import IPU_NUMBER, PIPELINE_STAGE
 from popart.dataflow import DataFlow
 from popart.devices import DeviceInfo
 from popart.enums import VirtualGraphMode
 from popart.errors import popart_exception
-from popart.hints import PIPELINE_STAGE, VIRTUAL_GRAPH
 from popart.options import SessionOptions
 from popart.protos import find_attribute
 
@@ -28,7 +28,7 @@ def check(
             f"The device has {device.numIpus} IPUs, which is not a multiple of "
             f"replicatedGraphCount, {replicas}"
         )
-    ipus = _hinted(model, VIRTUAL_GRAPH)
+    ipus = _hinted(model, IPU_NUMBER)
     if options.virtualGraphMode == VirtualGraphMode.Off and ipus - {0}:
         raise popart_exception(
             f"An op is on virtual graph {max(ipus)}, but virtualGraphMode is VirtualGraphMode::Off."

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 from onnx import ModelProto, NodeProto
 
+from ipusim._names import GRAPHCORE_DOMAIN
 from popart.dataflow import reservedGradientPrefix
-from popart.protos import GRAPHCORE_DOMAIN, find_attribute, remove_if
+from popart.protos import find_attribute, remove_if
 from popart.tensor_info import Array
 
 _PREFIX = "Printed/"

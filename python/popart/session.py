@@ -4,20 +4,22 @@ import copy
 import difflib
 import os
 import warnings
-from typing import Literal
 
 import numpy as np
 
 import ipusim
+from ipusim._hints import without_hints
+from ipusim._names import without_prefix
+from ipusim._step import ReturnKind
 from popart import placement, prepare, printing
 from popart.dataflow import DataFlow, reservedGradientPrefix
 from popart.devices import DeviceInfo
 from popart.enums import AnchorReturnTypeId
 from popart.errors import popart_exception, popart_runtime_error, require, translated
+from popart.model_files import ModelSource, load_model, mark_as_checkpoint, save_model
 from popart.optimizers import Optimizer
 from popart.options import SessionOptions, check_options
 from popart.patterns import Patterns
-from popart.protos import ModelSource, load_model, mark_as_checkpoint, save_model
 from popart.stepio import PyStepIO, PyWeightsIO, Reader, check_destination, device_dtype, fill
 from popart.tensor_info import Array, InputShapeInfo, TensorInfo
 from popart.training import (
@@ -28,7 +30,7 @@ from popart.training import (
 )
 from popart.weights import HostWeights, initializers
 
-_RETURN_KINDS: dict[AnchorReturnTypeId, Literal["all", "final", "sum", "every_n"]] = {
+_RETURN_KINDS: dict[AnchorReturnTypeId, ReturnKind] = {
     AnchorReturnTypeId.All: "all",
     AnchorReturnTypeId.Final: "final",
     AnchorReturnTypeId.Sum: "sum",
@@ -100,7 +102,7 @@ class Session:
                 "An inference session with no anchors computes nothing. Name the tensors to "
                 "return in its DataFlow"
             )
-        wanted = anchors + [id.partition("___")[2] for id in anchors]
+        wanted = anchors + [without_prefix(id) for id in anchors]
         model = prepare.pruned(
             self._model, wanted + ([self._training.loss] if self._training else [])
         )
@@ -111,7 +113,7 @@ class Session:
                 self._device_info.target,
                 self._device_info.tilesPerIPU,
                 placement.ipus_used(self._options, self._device_info),
-                options=prepare.whole_model_options(self._options),
+                options=without_hints(self._options.convolutionOptions),
                 input_shapes={id: s for id, s in self._input_shapes.items() if id in inputs},
                 anchors=anchors,
                 step=self._step(),
@@ -204,11 +206,8 @@ class Session:
 
     def setRandomSeed(self, seedValue: int) -> None:
         device = self._prepared("setRandomSeed")
-        if not isinstance(seedValue, int | np.integer) or not 0 <= seedValue < 2**64:
-            raise popart_runtime_error(
-                f"The seed {seedValue!r} is not an integer from 0 to 2**64 - 1"
-            )
-        device.set_random_seed(int(seedValue))
+        with translated(popart_runtime_error):
+            device.set_random_seed(seedValue)
 
     def getCycleCount(self, id: str = "") -> int:
         """The cycles of the last run, host transfers included."""
@@ -261,7 +260,7 @@ class Session:
                 return ipusim.infer_types(
                     self._model,
                     input_shapes=self._input_shapes,
-                    options=prepare.whole_model_options(self._options),
+                    options=without_hints(self._options.convolutionOptions),
                     step=step,
                 )
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ipusim import TensorType
-from popart.errors import popart_runtime_error
+from ipusim._tensors import as_array
+from popart.errors import popart_runtime_error, translated
 from popart.tensor_info import Array
 
 _NARROWED = {"int64": np.dtype(np.int32), "uint64": np.dtype(np.uint32)}
@@ -63,12 +64,8 @@ class Reader:
         self._warned: set[str] = set()
 
     def read(self, id: str, role: str, value: Any, wanted: TensorType) -> Array:
-        if np.ma.is_masked(value):
-            raise popart_runtime_error(f"The {role} '{id}' has masked elements")
-        try:
-            array = np.asarray(value)
-        except (TypeError, ValueError, RuntimeError) as error:
-            raise popart_runtime_error(f"The {role} '{id}' is not an array: {error}") from None
+        with translated(popart_runtime_error):
+            array = as_array(value, f"The {role} '{id}'")
         _check_size(id, role, array, wanted.shape)
         if device_dtype(array.dtype).name != device_dtype(wanted.dtype).name:
             raise _type_discrepancy(id, array, device_dtype(wanted.dtype))

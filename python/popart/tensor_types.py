@@ -12,9 +12,10 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, Valu
 
 import ipusim
 from ipusim._graphs import nested_nodes, operands
+from ipusim._names import GRAPHCORE_DOMAIN
 from popart.errors import popart_exception, translated
 from popart.printing import is_print, silence
-from popart.protos import GRAPHCORE_DOMAIN, ONNX_DOMAIN, remove_if
+from popart.protos import ONNX_DOMAIN, remove_if
 from popart.tensor_info import NUMPY_TYPES, TensorInfo, data_type
 
 # Operands that fix a shape (k, axes, pads, scales) are lists of at most this length.

@@ -7,6 +7,8 @@ import numpy as np
 import onnx
 
 import ipusim
+from ipusim._names import ACCL, ACCL1, ACCL2, UPDATE_COUNT, hyperparameter_variable
+from ipusim._step import all_hyperparameters
 from popart.enums import AdamMode, RecomputationType, ReductionType, WeightDecayMode
 from popart.errors import popart_exception, popart_runtime_error, translated
 from popart.optimizers import SGD, Adam, Optimizer, OptimizerValue
@@ -30,7 +32,7 @@ _RECOMPUTATIONS: dict[RecomputationType, ipusim.Recomputation] = {
 
 
 def is_optimizer_state(id: str) -> bool:
-    return id.startswith(("Accl___", "Accl1___", "Accl2___", "Step___"))
+    return id.startswith((ACCL, ACCL1, ACCL2, UPDATE_COUNT))
 
 
 def _hyperparameters(values: Mapping[str, OptimizerValue]) -> dict[str, ipusim.Hyperparameter]:
@@ -72,18 +74,6 @@ def check_hyperparameters(training: ipusim.Training) -> None:
         ipusim.infer_types(probe, step=ipusim.Step(training=training))
 
 
-def _by_variable(training: ipusim.Training) -> dict[str, ipusim.Hyperparameter]:
-    """Each hyper-parameter, under the name that its variable has unless it is constant."""
-    tables = {"": training.hyperparameters}
-    tables |= {f"___{group.name}": group.hyperparameters for group in training.groups}
-    return {
-        f"Hyper___{key}{suffix}": value
-        for suffix, table in tables.items()
-        for key, value in table.items()
-        if isinstance(value, ipusim.Hyperparameter)
-    }
-
-
 def variable_updates(compiled: ipusim.Training, wanted: ipusim.Training) -> dict[str, float]:
     """The values that turn one optimizer into the other. Raises if it would need compiling."""
 
@@ -94,14 +84,18 @@ def variable_updates(compiled: ipusim.Training, wanted: ipusim.Training) -> dict
         raise refusal(f"it is {wanted.optimizer}, but the session has {compiled.optimizer}")
     if wanted.decoupled_weight_decay != compiled.decoupled_weight_decay:
         raise refusal("its weight_decay_mode differs")
-    old, new = _by_variable(compiled), _by_variable(wanted)
-    for variable in sorted(old.keys() | new.keys()):
-        name = " of ".join(variable.split("___", 2)[1:])
-        if variable not in old or variable not in new:
+    old, new = all_hyperparameters(compiled), all_hyperparameters(wanted)
+    for which in old | new:
+        name = " of ".join(filter(None, which))
+        if which not in old or which not in new:
             raise refusal(f"only one of them has a specific {name}")
-        if old[variable].constant and new[variable].value != old[variable].value:
+        if old[which].constant and new[which].value != old[which].value:
             raise refusal(
-                f"{name} is the constant {old[variable].value}, and cannot become "
-                f"{new[variable].value}. Start with (value, False) to update it"
+                f"{name} is the constant {old[which].value}, and cannot become "
+                f"{new[which].value}. Start with (value, False) to update it"
             )
-    return {variable: new[variable].value for variable in new if not old[variable].constant}
+    return {
+        hyperparameter_variable(*which): given.value
+        for which, given in new.items()
+        if not old[which].constant
+    }

@@ -20,19 +20,19 @@ from poptorch.errors import Error, RecoverableError, UnrecoverableError
 from poptorch.executor import PoplarExecutor, inferenceModel, trainingModel
 from poptorch.logs import setLogLevel
 from poptorch.markers import (
-    NameScope,
     identity_loss,
     ipu_print_tensor,
     isRunningOnIpu,
     nop,
     recomputationCheckpoint,
-    serializedMatMul,
     set_available_memory,
     set_overlap_for_input,
     set_overlap_for_output,
 )
 from poptorch.multiconv import MultiConv
+from poptorch.name_scopes import NameScope
 from poptorch.options import Options
+from poptorch.serialized_matmul import serializedMatMul
 from poptorch.strategies import PipelinedExecution, ShardedExecution, Stage
 
 __version__ = "3.4.0"

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.utils._pytree import keystr, tree_flatten_with_path, tree_unflatten
 
-from poptorch._capture.emitter import user_line
+from poptorch._location import user_line
 from poptorch._objects import USE_CONTAINERS, contents, is_only_contents
 from poptorch.errors import Error
 from poptorch.options import Options

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any
 
 import ipusim
+from ipusim._step import ReturnKind
+from poptorch._capture.hints import whole_model_options
 from poptorch._capture.model import CapturedModel
 from poptorch.devices import MAX_IPUS, chosen_chip
 from poptorch.enums import OutputMode
@@ -13,7 +15,7 @@ from poptorch.errors import Error, UnrecoverableError
 from poptorch.options import Options
 from poptorch.strategies import ShardedExecution
 
-_RETURN_KINDS: dict[OutputMode, Literal["all", "final", "sum", "every_n"]] = {
+_RETURN_KINDS: dict[OutputMode, ReturnKind] = {
     OutputMode.All: "all",
     OutputMode.Final: "final",
     OutputMode.Sum: "sum",
@@ -55,7 +57,7 @@ def compile_program(
             target,
             tiles,
             ipus,
-            options=_convolution_options(options),
+            options=whole_model_options(options),
             anchors=list(dict.fromkeys(anchor.long_name for anchor in anchors)),
             step=step,
             stochastic_rounding=options.Precision.stochastic_rounding,
@@ -67,15 +69,6 @@ def engine_options(options: Options) -> dict[str, Any]:
     given = dict(options._Popart.options.get("engineOptions", {}))
     if options.profile_dir is not None:
         given |= {"autoReport.all": True, "autoReport.directory": options.profile_dir}
-    return given
-
-
-def _convolution_options(options: Options) -> dict[str, Any]:
-    given = dict(options._Popart.options.get("convolutionOptions", {}))
-    if options.Precision.partials_type:
-        given["partialsType"] = options.Precision.partials_type
-    if options.Training.convolution_dithering:
-        given["enableConvDithering"] = True
     return given
 
 

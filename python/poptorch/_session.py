@@ -9,12 +9,12 @@ from torch.utils._pytree import tree_unflatten
 from torch.utils.weak import WeakTensorKeyDictionary
 
 import ipusim
-from ipusim._device import RANDOM_SEED
+from ipusim._names import RANDOM_SEED, without_prefix
 from poptorch._arguments import Arguments
-from poptorch._capture.emitter import Value
 from poptorch._capture.model import CapturedModel
-from poptorch._capture.types import from_device, to_numpy
 from poptorch._compilation import compile_program, engine_options, translated
+from poptorch._graph.emitter import Value
+from poptorch._graph.types import from_device, to_numpy
 from poptorch.errors import Error
 from poptorch.options import Options
 
@@ -95,7 +95,7 @@ class Session:
     def anchored(self, name: str) -> torch.Tensor:
         if not self._types:
             self._types = ipusim.infer_types(self.captured.onnx)
-        known = self._types.get(name.rpartition("___")[2])
+        known = self._types.get(without_prefix(name))
         return self.output(name, len(known.shape) if known else 0)
 
     def continue_random_numbers(self, earlier: "Session") -> None:

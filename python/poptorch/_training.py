@@ -1,6 +1,6 @@
-"""A PyTorch optimizer as the compiler's training options, and its state as the device's."""
+"""A PyTorch optimizer as the compiler's training options."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 import ipusim
+from ipusim._names import hyperparameter_variable
+from ipusim._step import all_hyperparameters
 from poptorch import optim
-from poptorch._capture.types import to_numpy
 from poptorch.enums import ReductionType
 from poptorch.errors import Error
 from poptorch.options import Options
@@ -33,7 +34,7 @@ _VARIANTS: dict[tuple[str, str, bool], ipusim.Optimizer] = {
     ("lamb", "bias_correction", False): "lamb_no_bias",
     ("rmsprop", "centered", True): "centered_rmsprop",
 }
-# Each family's settings that the compiler knows by the same name, and PyTorch's names for states.
+# Each family's settings that the compiler knows by the same name.
 _SETTINGS = {
     "sgd": ("momentum", "dampening", "nesterov", "velocity_scaling"),
     "adam": ("eps",),
@@ -43,18 +44,8 @@ _SETTINGS = {
     "adagrad": ("eps", "lr_decay"),
     "adadelta": ("eps", "rho"),
 }
-_STATES = {
-    "sgd": {"Accl": "momentum_buffer"},
-    "adam": {"Accl1": "exp_avg", "Accl2": "exp_avg_sq"},
-    "adamax": {"Accl1": "exp_avg", "Accl2": "exp_inf"},
-    "lamb": {"Accl1": "exp_avg", "Accl2": "exp_avg_sq"},
-    "rmsprop": {"Accl1": "square_avg", "Accl2": "grad_avg", "Accl3": "momentum_buffer"},
-    "adagrad": {"Accl1": "sum"},
-    "adadelta": {"Accl1": "square_avg", "Accl2": "acc_delta"},
-}
 # By the number of PopART's RecomputationType.
 _RECOMPUTATIONS: tuple[ipusim.Recomputation, ...] = ("marked", "balanced", "norms", "stages", "all")
-_STEP = "Step___"
 
 
 def check_optimizer(optimizer: object) -> ipusim.Optimizer:
@@ -80,7 +71,7 @@ def _common(optimizer: torch.optim.Optimizer, setting: str, default: bool) -> bo
     return values.pop()
 
 
-def _family(kind: ipusim.Optimizer) -> str:
+def family_of(kind: ipusim.Optimizer) -> str:
     return kind.removeprefix("torch_").removeprefix("centered_").removesuffix("_no_bias")
 
 
@@ -109,7 +100,7 @@ def describe_training(
         ipusim.ParameterGroup(
             str(index),
             [names[id(weight)] for weight in group["params"] if id(weight) in names],
-            _hyperparameters(_group_values(_family(kind), group)),
+            _hyperparameters(_group_values(family_of(kind), group)),
         )
         for index, group in enumerate(optimizer.param_groups)
     ]
@@ -151,54 +142,9 @@ def compiled_part(training: ipusim.Training) -> ipusim.Training:
 
 def write_hyperparameters(device: ipusim.Device, training: ipusim.Training) -> None:
     variables = device.program.variables
-    tables = [("", training.hyperparameters)]
-    tables += [(f"___{group.name}", group.hyperparameters) for group in training.groups]
-    for suffix, table in tables:
-        for key, given in table.items():
-            name = f"Hyper___{key}{suffix}"
-            if name in variables and isinstance(given, ipusim.Hyperparameter):
-                if not 0 <= given.value <= np.finfo(np.float32).max:
-                    raise Error(f"The optimizer's {key} cannot be {given.value}")
-                device.write_variable(name, np.float32(given.value))
-
-
-class OptimizerState:
-    """Moves state between the device and `optimizer.state`, where it has PyTorch's form."""
-
-    def __init__(self, optimizer: torch.optim.Optimizer, weights: Weights) -> None:
-        self.optimizer = optimizer
-        self._weights = weights
-        self._keys = _STATES[_family(check_optimizer(optimizer))]
-
-    def to_host(self, device: ipusim.Device) -> None:
-        has_step = _STEP in device.program.variables
-        step = float(device.read_variable(_STEP)) if has_step else 0.0
-        for variable, weight, key, scale in self._entries(device):
-            state = self.optimizer.state[weight]
-            state[key] = torch.from_numpy(device.read_variable(variable)) / scale
-            state["step"] = torch.tensor(step)
-
-    def to_device(self, device: ipusim.Device) -> None:
-        variables, step = device.program.variables, 0
-        for variable, weight, key, scale in self._entries(device):
-            state = self.optimizer.state.get(weight, {})
-            value = torch.zeros(weight.shape)
-            if state.get(key) is not None:
-                value = state[key].float() * scale
-                step = max(step, int(state.get("step", 1)))
-            device.write_variable(variable, to_numpy(value))
-        if _STEP in variables:
-            device.write_variable(_STEP, np.int32(step))
-        for name in variables:
-            if name.startswith("AcclScale___"):
-                device.write_variable(name, np.float32(0))
-
-    def _entries(self, device: ipusim.Device) -> Iterator[tuple[str, torch.Tensor, str, float]]:
-        variables = device.program.variables
-        names = {id(tensor): name for name, tensor in self._weights.items()}
-        for group in self.optimizer.param_groups:
-            for weight in group["params"]:
-                for prefix, key in self._keys.items():
-                    variable = f"{prefix}___{names.get(id(weight))}"
-                    if variable in variables:
-                        yield variable, weight, key, group.get("velocity_scaling", 1)
+    for (key, group), given in all_hyperparameters(training).items():
+        name = hyperparameter_variable(key, group)
+        if name in variables:
+            if not 0 <= given.value <= np.finfo(np.float32).max:
+                raise Error(f"The optimizer's {key} cannot be {given.value}")
+            device.write_variable(name, np.float32(given.value))

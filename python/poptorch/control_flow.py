@@ -8,8 +8,9 @@ from typing import Any
 import torch
 from onnx import GraphProto
 
-from poptorch._capture.emitter import Value, declared, user_line
 from poptorch._capture.recorder import Recorder, current
+from poptorch._graph.emitter import Value, declared
+from poptorch._location import user_line
 from poptorch.errors import Error
 
 Body = Callable[..., torch.Tensor | Sequence[torch.Tensor]]

@@ -7,14 +7,15 @@ from typing import Any, Self
 import torch
 
 import ipusim
+from ipusim._names import GRADIENT
 from poptorch._arguments import Arguments
 from poptorch._capture.model import CapturedModel, capture, capture_again
 from poptorch._compilation import translated
 from poptorch._hooks import refuse_module_hooks, refuse_weight_hooks
 from poptorch._loaded_state import restore_precision
+from poptorch._optimizer_state import OptimizerState
 from poptorch._session import Session
 from poptorch._training import (
-    OptimizerState,
     check_optimizer,
     compiled_part,
     describe_training,
@@ -186,7 +187,7 @@ class PoplarExecutor:
         graph = session.captured.onnx.graph
         names = [value.name for value in (*graph.input, *graph.initializer)]
         names += [name for node in graph.node for name in node.output]
-        return names + [f"Gradient___{name}" for name in names if session.training]
+        return names + [GRADIENT + name for name in names if session.training]
 
     def getAnchoredTensor(self, short_name: str) -> torch.Tensor:
         anchors = self.options.anchored_tensors

@@ -7,8 +7,10 @@ import onnx
 import torch
 from onnx import NodeProto
 
-from poptorch._capture.emitter import Emitter, user_line
+from ipusim._names import AVAILABLE_MEMORY, CONV_DITHERING, PARTIALS_TYPE
 from poptorch._capture.recorder import current
+from poptorch._graph.emitter import Emitter
+from poptorch._location import user_line
 from poptorch.enums import MultiConvPlanType
 from poptorch.errors import Error
 from poptorch.options import partials_type
@@ -26,13 +28,13 @@ class MultiConv:
         self._first_node = 0
 
     def availableMemoryProportions(self, value: float | Sequence[float]) -> Self:
-        return self._set_each("__available_memory", value, float)
+        return self._set_each(AVAILABLE_MEMORY, value, float)
 
     def partialsTypes(self, value: torch.dtype | Sequence[torch.dtype]) -> Self:
-        return self._set_each("__partials_type", value, partials_type)
+        return self._set_each(PARTIALS_TYPE, value, partials_type)
 
     def enableConvDithering(self, value: bool | Sequence[bool]) -> Self:
-        return self._set_each("__enable_conv_dithering", value, int)
+        return self._set_each(CONV_DITHERING, value, int)
 
     def planType(self, value: MultiConvPlanType) -> Self:
         self._for_all["planType"] = MultiConvPlanType(value).name.lower()

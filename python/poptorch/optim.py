@@ -71,6 +71,7 @@ class SGD(Optimizer, torch.optim.SGD):
     ) -> None:
         settings = _given(momentum=momentum, dampening=dampening, weight_decay=weight_decay)
         settings |= _given(nesterov=nesterov, maximize=maximize, foreach=foreach)
+        settings |= _given(differentiable=differentiable)
         torch.optim.SGD.__init__(self, params, lr, **settings)
         self._add_settings(
             loss_scaling,

@@ -4,6 +4,7 @@ import copy
 import operator
 import os
 from collections.abc import Callable, Mapping
+from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -15,12 +16,12 @@ from poptorch.logs import log_ignored
 from poptorch.strategies import PipelinedExecution
 
 # What `_Popart.set` takes: these, ...
-_POPART_OPTIONS = (
-    "autoRecomputation",
-    "convolutionOptions",
-    "engineOptions",
-    "partialsTypeMatMuls",
-)
+_POPART_OPTIONS: dict[str, tuple[type, str]] = {
+    "autoRecomputation": (Integral, "a popart.RecomputationType"),
+    "convolutionOptions": (Mapping, "a dict"),
+    "engineOptions": (Mapping, "a dict"),
+    "partialsTypeMatMuls": (str, "'half' or 'float'"),
+}
 # ... these if they are 0 or False, ...
 _POPART_ONLY_OFF = ("enableFloatingPointChecks", "numIOTiles")
 # ... and these, which steer parts of PopART that have no counterpart here.
@@ -145,7 +146,11 @@ class _Popart(_Group):
     def set(self, key: str, value: Any) -> Self:
         if key in _POPART_IGNORED:
             log_ignored(f"The PopART option {key}")
-        elif key not in _POPART_OPTIONS and not (key in _POPART_ONLY_OFF and not value):
+        elif key in _POPART_OPTIONS:
+            kind, wanted = _POPART_OPTIONS[key]
+            if not isinstance(value, kind):
+                raise Error(f"The PopART option {key} must be {wanted}, not {value!r}")
+        elif key not in _POPART_ONLY_OFF or value:
             raise Error(
                 f"The PopART option {key} = {value!r} is not supported. Those that take effect "
                 f"are {', '.join(_POPART_OPTIONS)}"
@@ -221,7 +226,8 @@ class Options(_Group):
     ) -> Self:
         proportions = {}
         for key, proportion in available_memory_proportion.items():
-            if not (str(key).startswith("IPU") and key[3:].isdecimal() and 0 <= proportion <= 1):
+            is_proportion = isinstance(proportion, Real) and 0 <= proportion <= 1
+            if not (str(key).startswith("IPU") and key[3:].isdecimal() and is_proportion):
                 raise Error(
                     "setAvailableMemoryProportion takes proportions from 0 to 1, as in "
                     f"{{'IPU0': 0.3}}, not {{{key!r}: {proportion!r}}}"

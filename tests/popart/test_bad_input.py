@@ -168,7 +168,7 @@ def test_calls_out_of_order_are_refused():
         (lambda b: session(b, [Y], virtualGraphMode=7), "must be a VirtualGraphMode, not 7"),
         (lambda b: session(b, [Y], accumulationFactor="2"), "accumulationFactor must be an int"),
         (lambda b: session(b, [Y], matmulOptions=None), "matmulOptions must be a dict"),
-        (lambda b: session(b, [Y]).setRandomSeed(1.5), "The seed 1.5 is not an integer"),
+        (lambda b: session(b, [Y]).setRandomSeed(1.5), "the seed 1.5 is not an integer"),
         (
             lambda b: popart.InferenceSession(
                 b.getModelProto(), popart.DataFlow(1, [Y]), device(), None, popart.SessionOptions()

@@ -194,6 +194,10 @@ def test_options_freeze_and_refuse():
         poptorch.Options().deviceIterations(0)
     with pytest.raises(poptorch.Error, match="syntheticDataMode"):
         poptorch.Options()._Popart.set("syntheticDataMode", 1)
+    with pytest.raises(poptorch.Error, match="convolutionOptions must be a dict"):
+        poptorch.Options()._Popart.set("convolutionOptions", "half")
+    with pytest.raises(poptorch.Error, match="proportions from 0 to 1"):
+        poptorch.Options().setAvailableMemoryProportion({"IPU0": "0.3"})
 
 
 def test_an_offline_target_compiles_but_does_not_run():
@@ -272,3 +276,34 @@ def test_a_list_of_tensors_makes_a_tensor_only_if_they_are_constants():
     for make in (torch.tensor, torch.as_tensor, x.new_tensor, torch.FloatTensor):
         with pytest.raises(poptorch.Error, match=r"test_executor.py.*torch.stack"):
             on_ipu(lambda x, make=make: make([[x[0], x[1]]]))(x)
+
+
+@pytest.mark.parametrize(
+    ("given", "proportions"),
+    [({}, ["0.25", "0.6", "0.6"]), ({"availableMemoryProportion": 0.5}, ["0.25", "0.5", "0.6"])],
+)
+def test_convolution_options_reach_only_convolutions(given, proportions, monkeypatch, capfd):
+    def forward(self, x):
+        with poptorch.MultiConv():
+            y = poptorch.set_available_memory(self.a(x), 0.25), self.b(x)
+        return self.fc(sum(y))
+
+    monkeypatch.setenv("POPLIBS_LOG_LEVEL", "DEBUG")
+    options = poptorch.Options()
+    options._Popart.set("convolutionOptions", given)
+    model = Function(forward, a=nn.Conv2d(2, 2, 1), b=nn.Conv2d(2, 2, 1), fc=nn.Linear(4, 4))
+    poptorch.inferenceModel(model, options).compile(torch.randn(1, 2, 4, 4))
+    assert sorted(re.findall(r"MemoryProportion +([\d.]+)", capfd.readouterr().err)) == proportions
+
+
+@pytest.mark.parametrize("wrap", [poptorch.inferenceModel, poptorch.trainingModel])
+@pytest.mark.parametrize("make", [lambda: nn.LazyLinear(3), nn.LazyBatchNorm1d])
+def test_a_lazy_module_is_refused_until_it_has_weights(wrap, make):
+    def forward(self, x):
+        return F.mse_loss(self.layer(x), x)
+
+    model, x = Function(forward, layer=make(), unused=make()), torch.randn(4, 3)
+    with pytest.raises(poptorch.Error, match=r"lazy module 'layer' at .*test_executor.py.* CPU"):
+        wrap(model)(x)
+    expected = model(x).detach()
+    assert_close(wrap(model)(x), expected)

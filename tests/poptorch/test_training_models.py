@@ -1,4 +1,5 @@
 import copy
+import functools
 import io
 
 import pytest
@@ -206,11 +207,29 @@ def test_a_half_models_loaded_state_stays_float32(kind, loads_first):
     assert_close(ours.state_dict()["state"], theirs.state_dict()["state"], rtol=1e-4, atol=0)
 
 
+@pytest.mark.parametrize("method", ["register_hook", "register_prehook"])
+def test_a_hook_on_a_grad_fn_is_refused(method):
+    def forward(self, x):
+        y = self.fc(x) * 2
+        getattr(y.grad_fn, method)(print)
+        return F.l1_loss(y.relu_(), x)
+
+    with pytest.raises(poptorch.Error, match=r"grad_fn MulBackward0 .*test_training_models.py"):
+        poptorch.trainingModel(Function(forward, fc=nn.Linear(2, 2)))(torch.ones(2))
+
+
+@functools.cache  # A weight does not keep its accumulator alive.
+def accumulator(weight):
+    return torch.autograd.graph.get_gradient_edge(weight).node
+
+
 @pytest.mark.parametrize(
     "register",
     [
         lambda fc: fc.weight.register_hook(torch.zeros_like),
         lambda fc: fc.bias.register_post_accumulate_grad_hook(print),
+        lambda fc: accumulator(fc.weight).register_hook(print),
+        lambda fc: accumulator(fc.bias).register_prehook(print),
         lambda fc: fc.register_full_backward_hook(print),
         lambda fc: fc.register_full_backward_pre_hook(print),
         lambda fc: nn.modules.module.register_module_full_backward_pre_hook(print),
@@ -252,3 +271,14 @@ def test_the_last_run_outlives_a_recompilation():
     cycles = ipu.cycleCount()
     ipu.setOptimizer(optim.Adam(model.parameters()))
     assert ipu.cycleCount() == cycles
+
+
+def test_an_anchor_may_have_the_separator_of_prefixes_in_its_name():
+    def forward(self, x):
+        return poptorch.identity_loss(self.a___b * x, "sum")
+
+    options = poptorch.Options().anchorTensor("gradient", "Gradient___a___b")
+    ipu = poptorch.trainingModel(Function(forward, a___b=nn.Parameter(torch.ones(2, 3))), options)
+    x = torch.randn(2, 3)
+    ipu(x)
+    assert_close(ipu.getAnchoredTensor("gradient"), x)

@@ -154,6 +154,15 @@ def test_bad_device_argument_is_named(settings):
         ipusim.Device(ipusim.compile(RELU.model, tiles=4), **settings)
 
 
+def test_bad_seeds_and_paths_are_named():
+    program = ipusim.compile(RELU.model, tiles=4)
+    with pytest.raises(ipusim.Error, match="saved to must be a path, not None"):
+        program.save(None)
+    for seed in (1.5, "1", -1):
+        with pytest.raises(ipusim.Error, match=f"the seed {seed!r} is not an integer from 0"):
+            ipusim.Device(program).set_random_seed(seed)
+
+
 def test_models_and_programs_are_not_confused():
     program = ipusim.compile(RELU.model, tiles=4)
     with pytest.raises(ipusim.Error, match=r"ipusim\.load"):

@@ -66,7 +66,7 @@ def test_results_share_no_memory():
         (X.astype(np.complex64), "complex64"),
         (X.astype(str), "<U"),
         (None, "object"),
-        ([[1.0], [2.0, 3.0]], "cannot be read as an array"),
+        ([[1.0], [2.0, 3.0]], "is not an array"),
         (np.ma.masked_less(X, 3), "masked"),
     ],
 )

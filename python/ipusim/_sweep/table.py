@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ipusim import _core
+from ipusim._arguments import encoded_path
 from ipusim._errors import Error
 from ipusim._sweep.grid import BATCH_SIZE, Value
 from ipusim._sweep.point import OK
@@ -104,16 +105,18 @@ class SweepResult:
         columns = [*self.axes, *COLUMNS]
         lines = [columns, *([row[column] for column in columns] for row in self.rows)]
         csv.writer(text).writerows(map(_cell, line) for line in lines)
-        _core.write_file(os.fsencode(path), text.getvalue().encode(errors="backslashreplace"))
+        contents = text.getvalue().encode(errors="backslashreplace")
+        _core.write_file(encoded_path(path, "what the table is written to"), contents)
 
     def write_plot(self, path: str | os.PathLike[str]) -> None:
         """The name ends in .svg, .png or .pdf."""
         from ipusim._sweep.plot import draw  # matplotlib is slow to import
 
-        kind = os.path.splitext(path)[1][1:].lower()
+        encoded = encoded_path(path, "what the plot is written to")
+        kind = os.path.splitext(os.fsdecode(encoded))[1][1:].lower()
         if kind not in ("svg", "png", "pdf"):
             raise Error(f"a plot's name must end in .svg, .png or .pdf, unlike '{path}'")
-        _core.write_file(os.fsencode(path), draw(self, kind))
+        _core.write_file(encoded, draw(self, kind))
 
 
 def describe(row: Row, names: Sequence[str]) -> str:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
 
+from ipusim._arguments import refuse, text
 from ipusim._tensors import RawType
-from ipusim.poplar._arguments import element_type, refuse, text
+from ipusim.poplar._types import element_type
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ipusim import _core
+from ipusim._arguments import instance, integer, refuse, text
 from ipusim._core import Codelet, ComputeSet
 from ipusim._program import Program
 from ipusim._target import TargetLike, native_target, target_fields
 from ipusim._tensors import to_raw
-from ipusim.poplar._arguments import Sizes, element_type, instance, integer, refuse, text
 from ipusim.poplar._fields import Field, raw_fields
 from ipusim.poplar._steps import Steps, native_step
 from ipusim.poplar._tensor import Tensor, native_tensor
+from ipusim.poplar._types import Sizes, element_type
 
 Connection = Tensor | float | np.generic
 

@@ -1,7 +1,7 @@
 """What a graph runs. Each step behaves as if the one before had finished on every tile."""
 
 from ipusim import _core
-from ipusim.poplar._arguments import instance, integer, refuse, text
+from ipusim._arguments import instance, integer, refuse, text
 from ipusim.poplar._tensor import Tensor, native_tensor
 
 

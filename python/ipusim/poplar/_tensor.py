@@ -8,9 +8,10 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from ipusim import _core
+from ipusim._arguments import instance, integer, integers, refuse
 from ipusim._errors import Error
 from ipusim._tensors import DTYPES
-from ipusim.poplar._arguments import Sizes, instance, integer, integers, refuse
+from ipusim.poplar._types import Sizes
 
 Index = SupportsIndex | slice | EllipsisType | None
 AXIS_BITS = 32

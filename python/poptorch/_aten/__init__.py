@@ -1,6 +1,17 @@
 """What each ATen op becomes. Importing a module here registers its ops."""
 
-from poptorch._aten import creation, elementwise, indexing, layers, reductions, shaping
+from poptorch._aten import (
+    creation,
+    elementwise,
+    indexing,
+    losses,
+    normalization,
+    pooling,
+    products,
+    reductions,
+    resizing,
+    shaping,
+)
 from poptorch._aten.registry import (
     decomposition_of,
     functional_form,
@@ -17,10 +28,14 @@ __all__ = [
     "functional_form",
     "indexing",
     "is_composite",
-    "layers",
     "lens_of",
+    "losses",
     "lowering_of",
+    "normalization",
+    "pooling",
+    "products",
     "reductions",
+    "resizing",
     "rewrite_of",
     "shaping",
     "strided_view",

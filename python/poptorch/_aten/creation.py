@@ -5,8 +5,8 @@ from typing import Any
 import torch
 
 from poptorch._aten.registry import Call, lowers, rewrites
-from poptorch._capture.emitter import Value
-from poptorch._capture.types import onnx_type
+from poptorch._graph.emitter import Value
+from poptorch._graph.types import onnx_type
 
 
 def _filled_with(number: float, *names: str) -> None:

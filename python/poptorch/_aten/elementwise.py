@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from poptorch._aten.registry import Call, lowers, rewrites
-from poptorch._capture.emitter import Value
+from poptorch._graph.emitter import Value
 from poptorch.errors import Error
 
 Number = Value | float

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from poptorch._aten.registry import Call, as_vector, axis_of, lowers, rewrites
-from poptorch._capture.emitter import Emitter, Value
+from poptorch._graph.emitter import Emitter, Value
 from poptorch.errors import Error
 
 _REDUCTIONS = {

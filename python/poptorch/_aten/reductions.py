@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from poptorch._aten.registry import Call, as_vector, axis_of, lowers, rewrites
-from poptorch._capture.emitter import Value
+from poptorch._graph.emitter import Value
 
 Dims = Sequence[int] | int | None
 

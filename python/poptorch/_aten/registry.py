@@ -15,8 +15,9 @@ import torch
 from torch._decomp import core_aten_decompositions, decomposition_table
 from torch._ops import OpOverload
 
-from poptorch._capture.emitter import Emitter, Value
+from poptorch._graph.emitter import Emitter, Value
 
+Ints = Sequence[int]
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
 
@@ -140,6 +141,11 @@ def in_schema_order(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any
 
 def axis_of(dim: int, rank: int) -> int:
     return dim % max(rank, 1)
+
+
+def per_axis(numbers: Ints | int, rank: int) -> list[int]:
+    numbers = [numbers] if isinstance(numbers, int) else list(numbers)
+    return numbers * rank if len(numbers) == 1 else numbers
 
 
 def as_vector(g: Emitter, x: Value) -> Value:

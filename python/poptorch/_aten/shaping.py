@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from poptorch._aten.registry import Call, axis_of, lowers, rewrites
-from poptorch._capture.emitter import Value
+from poptorch._graph.emitter import Value
 
 lowers("_unsafe_view")(lambda c, x, _: c.g.reshape(x, c.shape))
 lowers("tril")(lambda c, x, k: c.g.op("Trilu", x, c.g.ints(k), upper=0))

@@ -10,8 +10,8 @@ from torch._ops import OpOverload
 from torch.utils._python_dispatch import _disable_current_modes
 
 from poptorch._aten.registry import axis_of, rewrites, short_name
-from poptorch._capture.aliases import Lens
-from poptorch._capture.emitter import Emitter, Value
+from poptorch._graph.aliases import Lens
+from poptorch._graph.emitter import Emitter, Value
 
 Shape = tuple[int, ...]
 OnHost = Callable[[torch.Tensor], torch.Tensor]

@@ -1,39 +1,28 @@
 """A captured `forward` as an ONNX model, with all that compiling and calling it need."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import onnx
 import torch
-from onnx import ModelProto, NodeProto
+from onnx import ModelProto
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._pytree import TreeSpec, tree_flatten
 
 from ipusim._graphs import ancestors, nested_nodes
+from ipusim._names import GRAPHCORE_DOMAIN, without_prefix
 from poptorch._arguments import Arguments
-from poptorch._capture.emitter import (
-    GRAPHCORE,
-    OPSET,
-    Origin,
-    Value,
-    declared,
-    set_attribute,
-    user_line,
-)
-from poptorch._capture.placement import Place
+from poptorch._capture.hints import annotate
 from poptorch._capture.recorder import Recorder
 from poptorch._capture.tracing import tracing
-from poptorch._capture.types import to_numpy
+from poptorch._graph.emitter import OPSET, Origin, Value, declared
+from poptorch._graph.placement import Place
+from poptorch._graph.types import to_numpy
+from poptorch._location import user_line
 from poptorch._objects import USE_CONTAINERS, contents
 from poptorch.errors import Error
 from poptorch.options import Options
-from poptorch.strategies import ShardedExecution
-
-MATMULS = ("MatMul", "Gemm")
-CONVOLUTIONS = ("Conv", "ConvTranspose")
-_MEMORY = "__available_memory"
-_DEFAULT_PROPORTION = 0.6
 
 
 @dataclass(frozen=True)
@@ -94,9 +83,7 @@ def capture(
         if not outputs:  # the compiler wants one
             output(Value(g.constant(0, torch.int32), torch.int32, ()))
 
-    anchors = [
-        anchor.long_name.rpartition("___")[2] for anchor in options.anchored_tensors.values()
-    ]
+    anchors = [without_prefix(anchor.long_name) for anchor in options.anchored_tensors.values()]
     roots = [value.name for value in outputs] + [*updates.values(), *anchors, loss or ""]
     needed = ancestors(g.nodes, roots) | updates.keys()
     weights = {name: each.tensor for name, each in recorder.weights.items() if name in needed}
@@ -107,8 +94,8 @@ def capture(
         [declared(value) for value in outputs],
         [onnx.numpy_helper.from_array(to_numpy(tensor), name) for name, tensor in weights.items()],
     )
-    places = _annotate(nested_nodes(graph.node), recorder, options)
-    opsets = [onnx.helper.make_opsetid("", OPSET), onnx.helper.make_opsetid(GRAPHCORE, 1)]
+    places = annotate(nested_nodes(graph.node), recorder, options)
+    opsets = [onnx.helper.make_opsetid("", OPSET), onnx.helper.make_opsetid(GRAPHCORE_DOMAIN, 1)]
     return CapturedModel(
         onnx.helper.make_model(graph, opset_imports=opsets, ir_version=10),
         [value.name for value in inputs],
@@ -186,52 +173,3 @@ def _final_loss(recorder: Recorder) -> str:
     total = g.op("gc.IdentityLoss", loss, reduction="Sum")
     g.origins[g.nodes[-1].name] = g.origins[g.producers[loss.name].name]
     return total
-
-
-def _annotate(nodes: Iterable[NodeProto], recorder: Recorder, options: Options) -> set[Place]:
-    """Gives the nodes their IPUs, stages and hints. Returns the places in use."""
-    places = set()
-    is_pipelined = not isinstance(options.execution_strategy, ShardedExecution)
-    matmul_partials = options._Popart.options.get("partialsTypeMatMuls")
-    for node in nodes:
-        origin = recorder.g.origins[node.name]
-        if origin.floats:
-            continue
-        if origin.place is None:
-            raise Error(
-                f"No active Block, all the ops must belong to a Block: '{node.name}' at "
-                f"{origin.line} comes after the end of one"
-            )
-        places.add(origin.place)
-        if recorder.blocks.are_used:
-            set_attribute(node, "__ipu_number", origin.place.ipu)
-            if is_pipelined:
-                set_attribute(node, "__pipeline_stage", origin.place.stage)
-        proportion = options.available_memory_proportion.get(origin.place.ipu)
-        if node.op_type in (*MATMULS, *CONVOLUTIONS, "MultiConv") and proportion is not None:
-            set_attribute(node, _MEMORY, proportion)
-        if node.op_type == "MultiConv":
-            _merge_proportions(node, recorder.g.joined[node.name], options)
-        if node.op_type in MATMULS and matmul_partials:
-            set_attribute(node, "__partials_type", matmul_partials)
-    return places
-
-
-def _merge_proportions(joined: NodeProto, convs: list[NodeProto], options: Options) -> None:
-    """A convolution's own proportion overrides the MultiConv's. The node needs one for each."""
-    own = [_proportions(conv) for conv in convs]
-    general = options._Popart.options.get("convolutionOptions", {})
-    default = float(general.get("availableMemoryProportion", _DEFAULT_PROPORTION))
-    shared = _proportions(joined) or [default]
-    # The compiler reports a list of the wrong length.
-    if any(own) and len(shared) in (1, len(convs)):
-        others = [each for each in joined.attribute if each.name != _MEMORY]
-        joined.ClearField("attribute")
-        joined.attribute.extend(others)
-        merged = [each[0] if each else shared[i % len(shared)] for i, each in enumerate(own)]
-        set_attribute(joined, _MEMORY, merged)
-
-
-def _proportions(node: NodeProto) -> list[float]:
-    given = [each for each in node.attribute if each.name == _MEMORY]
-    return [float(number) for each in given for number in each.floats or [each.f]]

@@ -20,10 +20,11 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from poptorch import _aten
 from poptorch._aten.registry import Call, in_schema_order
-from poptorch._capture.aliases import Alias, Recipe, Storage, View, with_gradient_of
-from poptorch._capture.emitter import Emitter, Value, user_line
-from poptorch._capture.placement import Blocks
-from poptorch._capture.types import numpy_type, to_numpy
+from poptorch._graph.aliases import Alias, Recipe, Storage, View, with_gradient_of
+from poptorch._graph.emitter import Emitter, Value
+from poptorch._graph.placement import Blocks
+from poptorch._graph.types import numpy_type, to_numpy
+from poptorch._location import user_line
 from poptorch.errors import Error
 from poptorch.strategies import PipelinedExecution
 
@@ -61,6 +62,7 @@ class Recorder(TorchDispatchMode):
         self.g = Emitter(self.blocks)
         self.weights: dict[str, Weight] = {}
         self.losses: list[Value] = []
+        self.loss_grad_fns: list[torch.autograd.graph.Node | None] = []
         self.printed: list[tuple[str, Value]] = []
         named = [*model.named_parameters(), *model.named_buffers()]
         self._weight_names = {id(tensor): self.g.unique(name) for name, tensor in named}
@@ -99,6 +101,10 @@ class Recorder(TorchDispatchMode):
 
     def read(self, tensor: torch.Tensor) -> Value:
         return self.alias(tensor).read(self.g)
+
+    def add_loss(self, tensor: torch.Tensor) -> None:
+        self.losses.append(self.read(tensor))
+        self.loss_grad_fns.append(tensor.grad_fn)
 
     def known(self, tensor: torch.Tensor) -> torch.Tensor:
         """The real value of a tensor that depends only on constants, to steer Python with."""

@@ -9,12 +9,13 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.modules import module as modules
+from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from poptorch._capture.emitter import user_line
 from poptorch._capture.recorder import Recorder, current
-from poptorch._hooks import hook_error
+from poptorch._hooks import hook_error, refuse_grad_fn_hooks
+from poptorch._location import user_line
 from poptorch.errors import Error
 
 BLOCK_MARK = "_poptorch_block"
@@ -71,7 +72,7 @@ class _Calls(TorchFunctionMode):
             args = (args[0], args[1].long(), *args[2:])
         result = func(*args, **(kwargs or {}))
         if func in _LOSSES:
-            self._recorder.losses.append(self._recorder.read(result))
+            self._recorder.add_loss(result)
         return result
 
     def _with_values(self, func: Callable[..., Any], data: Any) -> Any:
@@ -90,7 +91,8 @@ class _Calls(TorchFunctionMode):
 @contextmanager
 def tracing(model: torch.nn.Module, recorder: Recorder) -> Iterator[None]:
     # Buffers that were made in inference mode can only be changed in it.
-    needs_inference_mode = not recorder.training and any(map(torch.is_inference, model.buffers()))
+    buffers = [buffer for buffer in model.buffers() if not is_lazy(buffer)]
+    needs_inference_mode = not recorder.training and any(map(torch.is_inference, buffers))
     with ExitStack() as stack:
         stack.enter_context(_without_leftovers(model))
         stack.enter_context(_following_modules(model, recorder))
@@ -109,6 +111,7 @@ def tracing(model: torch.nn.Module, recorder: Recorder) -> Iterator[None]:
                 f"The model called at {user_line()} reads a tensor's data, which is only on the "
                 "IPU. To make a tensor from a list of tensors, use torch.stack"
             ) from error
+    refuse_grad_fn_hooks(recorder.loss_grad_fns)
 
 
 @contextmanager
@@ -119,6 +122,11 @@ def _following_modules(model: torch.nn.Module, recorder: Recorder) -> Iterator[N
     def enter(module: torch.nn.Module, args: object) -> None:
         if current() is recorder:
             stack.append(paths.get(id(module), stack[-1]))
+            if any(map(is_lazy, [*module.parameters(False), *module.buffers(False)])):
+                raise Error(
+                    f"The lazy module '{stack[-1] or type(module).__name__}' at {user_line()} has "
+                    "no weights yet. Call the model once on the CPU first, or load a state_dict"
+                )
             if BLOCK_MARK in vars(module):
                 recorder.blocks.begin(*vars(module)[BLOCK_MARK])
 

@@ -1,18 +1,15 @@
 """Checks of what users pass, so that a wrong type gets an error in their own words."""
 
 import operator
+import os
 import reprlib
-from collections.abc import Iterable
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from ipusim._errors import Error
-from ipusim._tensors import DTYPES, RawType, TensorType, raw_type
 
 T = TypeVar("T")
-Sizes = int | Iterable[int]
 
 
 def refuse(value: object, what: str, wanted: str) -> NoReturn:
@@ -46,11 +43,8 @@ def integers(values: Any, what: str, bits: int = 64) -> list[int]:
     return [integer(value, what, bits) for value in (values if np.iterable(values) else [values])]
 
 
-def element_type(dtype: DTypeLike, sizes: Sizes = ()) -> RawType:
-    """`dtype` is as for NumPy, or a name such as "f32"."""
-    try:
-        known = DTYPES[dtype] if isinstance(dtype, str) and dtype in DTYPES else np.dtype(dtype)
-        name, _ = raw_type(TensorType(known, ()))
-    except (TypeError, ValueError, KeyError):
-        refuse(dtype, "an element type", "float32, float16, int32, uint32 or bool")
-    return name, integers(sizes, "a size")
+def encoded_path(value: object, what: str) -> bytes:
+    """As the binding takes it."""
+    if not isinstance(value, str | bytes | os.PathLike):
+        refuse(value, what, "a path")
+    return os.fsencode(value)

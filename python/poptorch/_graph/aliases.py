@@ -6,7 +6,7 @@ from functools import cache
 
 import torch
 
-from poptorch._capture.emitter import Emitter, Value
+from poptorch._graph.emitter import Emitter, Value
 from poptorch.errors import Error
 
 Recipe = Callable[[], torch.Tensor]

@@ -1,7 +1,5 @@
 """Collects ONNX nodes, each with its name, its place and the user's line."""
 
-import inspect
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,15 +12,13 @@ import torch
 from numpy.typing import ArrayLike
 from onnx import AttributeProto, GraphProto, NodeProto
 
-from poptorch._capture.placement import Blocks, Place
-from poptorch._capture.types import numpy_type, onnx_type
+from ipusim._graphs import add_defaults
+from ipusim._names import GRAPHCORE_DOMAIN
+from poptorch._graph.placement import Blocks, Place
+from poptorch._graph.types import numpy_type, onnx_type
+from poptorch._location import user_line
 
 OPSET = 21
-GRAPHCORE = "ai.graphcore"
-
-_LIBRARIES = tuple(
-    os.path.dirname(path) + os.sep for path in (torch.__file__, os.path.dirname(__file__))
-)
 
 
 @dataclass(frozen=True)
@@ -49,30 +45,14 @@ class Origin:
     """It is a view or a constant, so it needs no place."""
 
 
-def user_line() -> str:
-    """The innermost caller that is neither PyTorch nor this package."""
-    frame = inspect.currentframe()
-    while frame and (
-        frame.f_code.co_filename.startswith(_LIBRARIES)
-        or frame.f_globals.get("__name__") == "contextlib"
-        or (
-            frame.f_code.co_filename == "<string>" and frame.f_globals.get("__name__") != "__main__"
-        )
-    ):
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "an unknown line"
-
-
 def name_of(operand: Operand | None) -> str:
     return operand.name if isinstance(operand, Value) else operand or ""
 
 
 def set_attribute(node: NodeProto, name: str, value: Any) -> None:
     """Unless the node has it already."""
-    if all(attribute.name != name for attribute in node.attribute):
-        is_empty = isinstance(value, list | tuple) and not value
-        kind = AttributeProto.INTS if is_empty else None
-        node.attribute.append(onnx.helper.make_attribute(name, value, attr_type=kind))
+    kind = AttributeProto.INTS if isinstance(value, list | tuple) and not value else None
+    add_defaults(node, [onnx.helper.make_attribute(name, value, attr_type=kind)])
 
 
 class Emitter:
@@ -104,7 +84,7 @@ class Emitter:
         self, op_type: str, inputs: Sequence[Operand | None], outputs: int, **attributes: Any
     ) -> list[str]:
         """`op_type` may start with "gc." for Graphcore's domain. Attributes of None are dropped."""
-        domain = GRAPHCORE if op_type.startswith("gc.") else ""
+        domain = GRAPHCORE_DOMAIN if op_type.startswith("gc.") else ""
         op_type = op_type.removeprefix("gc.")
         path = [*self.name_scopes, self.module_paths[-1], op_type]
         name = self.unique("/".join(filter(None, path)))
