@@ -1,11 +1,8 @@
-"""Gets whole networks as ONNX files with a symbolic batch, and inputs for them.
+"""Gets whole networks as ONNX files with a symbolic batch, and inputs for them."""
 
-Usage: network_files.py [FOLDER]
-"""
-
+import argparse
 import os
 import shutil
-import sys
 import tempfile
 import warnings
 from dataclasses import dataclass
@@ -24,6 +21,7 @@ EXPORTERS = ("dynamo", "torchscript")
 @dataclass(frozen=True)
 class Network:
     name: str
+    title: str
     source: str  # timm's name for it, or a repository with an ONNX file
     pretrained: bool = True
     is_text: bool = False
@@ -32,11 +30,11 @@ class Network:
 NETWORKS = {
     network.name: network
     for network in (
-        Network("resnet18", "resnet18.a1_in1k"),
-        Network("resnet50", "resnet50.a1_in1k"),
-        Network("minilm", "Xenova/all-MiniLM-L6-v2", is_text=True),
-        Network("efficientnet_b0", "efficientnet_b0", pretrained=False),
-        Network("mobilenet_v2", "mobilenetv2_100", pretrained=False),
+        Network("resnet18", "ResNet-18", "resnet18.a1_in1k"),
+        Network("resnet50", "ResNet-50", "resnet50.a1_in1k"),
+        Network("efficientnet_b0", "EfficientNet-B0", "efficientnet_b0", pretrained=False),
+        Network("mobilenet_v2", "MobileNetV2", "mobilenetv2_100", pretrained=False),
+        Network("minilm", "MiniLM", "Xenova/all-MiniLM-L6-v2", is_text=True),
     )
 }
 
@@ -129,7 +127,9 @@ def onnx_file(network: Network, exporter: str = EXPORTERS[0], cache: Path = CACH
 
 
 def main() -> None:
-    cache = Path(sys.argv[1]) if len(sys.argv) > 1 else CACHE
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=CACHE)
+    cache = parser.parse_args().folder
     for exporter in reversed(EXPORTERS):
         for network in NETWORKS.values():
             path = onnx_file(network, exporter, cache)

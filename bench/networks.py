@@ -8,7 +8,6 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,8 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from measure import IPUSIM
+from command import Usage, input_flags, timed
+from figures import DOCS, chip_cycles, rewrite_tables
 from network_files import CACHE, EXPORTERS, NETWORKS, Network, onnx_file, sample_inputs
 
 F32_ERROR = 1e-4  # of the largest output
@@ -28,19 +28,15 @@ COMPILE_SECONDS = 30
 RUN_SECONDS = 15
 HOST_GIB = 3
 
-# A child's peak memory starts at its parent's, so a small process stands between.
-USAGE = """
-import resource, subprocess, sys
-status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-sys.exit(status)
-"""
 ROW = "{:<16}{:<12}{:<5}{:>6}{:>10}{:>9}{:>7}{:>13}{:>10}{:>17}{:>13}{:>6}  {}"
 HEADINGS = (
     *("network", "exporter", "type", "batch", "error", "cosine", "top-1", "chip cycles"),
     *("tile KiB", "compile s (CPU)", "run s (CPU)", "GiB", "verdict"),
 )
+TABLE_HEADINGS = [
+    *("Network", "Type", "Batch", "Error", "Cosine", "Chip cycles", "Tile KiB"),
+    *("Compile s", "Run s", "Host GiB"),
+]
 
 
 @dataclass(frozen=True)
@@ -52,18 +48,19 @@ class Case:
 
 
 @dataclass
-class Usage:
-    seconds: float
-    cpu_seconds: float  # of all threads
-    gib: float
-
-
-@dataclass
 class Run:
     output: NDArray[np.float64]
     profile: dict[str, Any]
     compiling: Usage
     running: Usage
+
+
+@dataclass
+class Result:
+    case: Case
+    is_within_limits: bool
+    cosine: float
+    costs: tuple[float, ...]  # the table's other figures, in its order
 
 
 def cases_of(network: Network) -> Iterator[Case]:
@@ -75,21 +72,10 @@ def cases_of(network: Network) -> Iterator[Case]:
         yield Case(network, exporters[0], half=True, batch=8)
 
 
-def timed(*arguments: str | Path) -> Usage:
-    start = time.perf_counter()
-    command = [sys.executable, "-c", USAGE, IPUSIM, *arguments]
-    done = subprocess.run(command, check=True, capture_output=True, text=True)
-    cpu_seconds, kib = map(float, done.stdout.split())
-    return Usage(time.perf_counter() - start, cpu_seconds, kib / 2**20)
-
-
 def simulate(model: Path, inputs: dict[str, NDArray[Any]], half: bool) -> Run:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        given = []
-        for input_name, value in inputs.items():
-            np.save(folder / f"{input_name}.npy", value)
-            given += ["--input", f"{input_name}={folder / input_name}.npy"]
+        given = input_flags(folder, inputs)
         program, profile, out = folder / "model.ipux", folder / "profile.json", folder / "out"
         precision = ["--precision", "fp16"] if half else []
         compiling = timed("compile", model, "-o", program, *given, *precision)
@@ -98,7 +84,7 @@ def simulate(model: Path, inputs: dict[str, NDArray[Any]], half: bool) -> Run:
         return Run(output, json.loads(profile.read_text()), compiling, running)
 
 
-def check(case: Case, cache: Path) -> bool:
+def check(case: Case, cache: Path) -> Result | None:
     network = case.network
     model = onnx_file(network, case.exporter, cache)
     inputs = sample_inputs(network, case.batch)
@@ -107,7 +93,7 @@ def check(case: Case, cache: Path) -> bool:
         run = simulate(model, inputs, case.half)
     except subprocess.CalledProcessError as error:
         print(ROW.format(*title, *"-" * 8, "FAILED"), error.stderr, sep="\n", flush=True)
-        return False
+        return None
 
     expected = onnxruntime.InferenceSession(model).run(None, inputs)[0].astype(np.float64)
     worst = abs(run.output - expected).max() / abs(expected).max()
@@ -127,30 +113,56 @@ def check(case: Case, cache: Path) -> bool:
         limits["host memory"] = gib < HOST_GIB
     missed = [name for name, met in limits.items() if not met]
 
-    cycles = run.profile["cycles"]
+    cycles, tile_kib = (
+        chip_cycles(run.profile),
+        max(run.profile["memory"]["peak_tile_bytes"]) // 1024,
+    )
     figures = (
         f"{worst:.1e}",
         f"{cosine:.5f}",
         "-" if network.is_text else "same" if same_class else "other",
-        f"{cycles['total'] - cycles['host']:,}",
-        max(run.profile["memory"]["peak_tile_bytes"]) // 1024,
+        f"{cycles:,}",
+        tile_kib,
         *(f"{x.seconds:.1f} ({x.cpu_seconds:.1f})" for x in (run.compiling, run.running)),
         f"{gib:.1f}",
     )
     verdict = f"MISSED {', '.join(missed)}" if missed else "ok"
     print(ROW.format(*title, *figures, verdict), flush=True)
-    return not missed
+    seconds = run.compiling.seconds, run.running.seconds
+    return Result(case, not missed, cosine, (worst, cycles, tile_kib, *seconds, gib))
+
+
+def write_table(results: list[Result]) -> None:
+    """Where there is a result for each exporter, it has the worse of each figure."""
+    alike: dict[tuple[str, ...], list[Result]] = {}
+    for result in results:
+        case = result.case
+        key = case.network.title, "f16" if case.half else "f32", str(case.batch)
+        alike.setdefault(key, []).append(result)
+    table = [TABLE_HEADINGS]
+    for key, group in alike.items():
+        error, cycles, tile_kib, *host = map(max, zip(*(r.costs for r in group), strict=True))
+        cosine = min(result.cosine for result in group)
+        figures = [f"{error:.1e}", f"{cosine:.5f}", f"{cycles:,}", str(tile_kib)]
+        table.append([*key, *figures, *(f"{figure:.1f}" for figure in host)])
+    rewrite_tables(DOCS / "performance.md", "networks", [table])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(NETWORKS), default=list(NETWORKS))
     parser.add_argument("--cache", type=Path, default=CACHE, help="the folder for the ONNX files")
+    parser.add_argument("--write", action="store_true", help="rewrite the manual's table")
     arguments = parser.parse_args()
+    if arguments.write and arguments.only != list(NETWORKS):
+        parser.error("--write needs all of the networks")
     print(ROW.format(*HEADINGS), flush=True)
     cases = [case for name in arguments.only for case in cases_of(NETWORKS[name])]
-    verdicts = [check(case, arguments.cache) for case in cases]
-    sys.exit(0 if all(verdicts) else 1)
+    results = [result for case in cases if (result := check(case, arguments.cache))]
+    complete = len(results) == len(cases)
+    if arguments.write and complete:
+        write_table(results)
+    sys.exit(0 if complete and all(result.is_within_limits for result in results) else 1)
 
 
 if __name__ == "__main__":

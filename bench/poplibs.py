@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 import ipusim
-from measure import ROOT, rewrite_tables
+from figures import DOCS, chip_cycles, print_steps, rewrite_tables
 from poplibs_cases import FAMILIES, Case, make_case
 
 ROWS = Path(__file__).with_name("poplibs_rows.json")
-PAGE = ROOT / "docs" / "poplibs.md"
+PAGE = DOCS / "poplibs.md"
 MEAN_LIMIT, ROW_LIMIT = 1.0, 1.5
 ESTIMATE_ERROR, ESTIMATE_SHARE = 0.1, 0.9
 
@@ -33,7 +33,7 @@ class Measurement:
 
     @property
     def cycles(self) -> int:
-        return int(self.profile["cycles"]["total"] - self.profile["cycles"]["host"])
+        return chip_cycles(self.profile)
 
     @property
     def ratio(self) -> float:
@@ -84,15 +84,6 @@ def measure(row: Row, *, check: bool = False, threads: int | None = None) -> Mea
 
 def print_cells(cells: list[str]) -> None:
     print(f"{cells[0]:<42}" + "".join(f"{cell:>12}" for cell in cells[1:]), flush=True)
-
-
-def print_steps(profile: dict[str, Any]) -> None:
-    for op in profile["ops"]:
-        if op["cycles"]:
-            print(f"  {op['name']}: {op['cycles']:,}  {op['plan']}")
-        for step in profile["steps"]:
-            if step["op"] == op["name"] and step["kind"] != "host":
-                print(f"    {step['cycles']:>9,} {step['kind']:<9}{step['name']}")
 
 
 def summarise(measurements: list[Measurement]) -> tuple[list[list[str]], bool]:
@@ -158,7 +149,7 @@ def main() -> int:
         print_cells(line)
     complete = len(measurements) == len(rows)
     if args.write and complete:
-        rewrite_tables("compiler", [summary, [header, *(m.cells() for m in measurements)]], PAGE)
+        rewrite_tables(PAGE, "compiler", [summary, [header, *(m.cells() for m in measurements)]])
     return 0 if met and complete else 1
 
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from onnx import ModelProto, NodeProto, helper, numpy_helper
+from onnx import NodeProto, helper
 
 from ipusim import Step, Training
+from small_models import Array, make_model
 
-Array = NDArray[Any]
 Arrays = dict[str, Array]
 Params = dict[str, Any]
 
@@ -35,19 +34,8 @@ class Case:
     trains: bool = False
     options: dict[str, str] = field(default_factory=dict)
 
-    def model(self) -> ModelProto:
-        inputs = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-            for name, x in self.inputs.items()
-        ]
-        graph = helper.make_graph(
-            self.nodes,
-            "row",
-            inputs,
-            [helper.make_empty_tensor_value_info("y")],
-            [numpy_helper.from_array(value, name) for name, value in self.initializers.items()],
-        )
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 12)], ir_version=8)
+    def model(self) -> bytes:
+        return make_model(self.nodes, self.inputs, ["y"], self.initializers, opset=12)
 
     def compile_arguments(self) -> dict[str, Any]:
         if not self.trains:

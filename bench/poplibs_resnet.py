@@ -13,8 +13,9 @@ import numpy as np
 import onnxruntime
 
 import ipusim
+from figures import chip_cycles, print_steps
 from network_files import CACHE, NETWORKS, onnx_file, sample_inputs
-from poplibs import ROW_LIMIT, Measurement, print_steps
+from poplibs import ROW_LIMIT
 
 BATCH = 4
 PUBLISHED_CYCLES = 850_000  # 7,062 images a second at 1.5 GHz
@@ -42,12 +43,13 @@ def main() -> int:
     for name, cycles in by_step.most_common():
         print(f"{cycles:>10,} {name}")
 
-    run = Measurement({"value": PUBLISHED_CYCLES}, result.profile)
+    cycles = chip_cycles(result.profile)
+    ratio = cycles / PUBLISHED_CYCLES
     expected = onnxruntime.InferenceSession(model).run(None, inputs)[0]
     agrees = np.array_equal(result.outputs["logits"].argmax(-1), expected.argmax(-1))
-    print(f"{run.cycles:>10,} in all: {run.ratio:.2f} times the published {PUBLISHED_CYCLES:,}")
+    print(f"{cycles:>10,} in all: {ratio:.2f} times the published {PUBLISHED_CYCLES:,}")
     print("The classes", "are" if agrees else "are NOT", "onnxruntime's.")
-    return 0 if agrees and run.ratio <= ROW_LIMIT else 1
+    return 0 if agrees and ratio <= ROW_LIMIT else 1
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ import numpy as np
 from onnx import helper
 
 import ipusim
-from measure import best_seconds, one_node_model, report
+from figures import best_seconds, report
+from small_models import one_node_model
 
 X = np.arange(4096, dtype=np.float32)
 RELU = one_node_model(helper.make_node("Relu", ["x"], ["y"]), X, {})

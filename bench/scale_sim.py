@@ -7,7 +7,7 @@ from pathlib import Path
 
 import onnx
 
-from measure import ROOT
+from command import ROOT
 
 PYTHON = ROOT / "build" / "scale-sim" / "bin" / "python"
 

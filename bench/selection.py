@@ -3,6 +3,7 @@
 Exits with 1 if a figure is over its limit.
 """
 
+import argparse
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -12,8 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import helper
 
-from measure import Array, checked_cycles, ipusim, one_node_model, report
+from command import checked_profile, run_ipusim
+from figures import DOCS, chip_cycles, report, rewrite_tables
+from small_models import Array, one_node_model
 
+KINDS = ("normal", "sorted", "all equal")
 # Data that is sorted or all equal may take this many times the limit for random data.
 AWKWARD_DATA_FACTOR = 3
 
@@ -48,23 +52,30 @@ SELECTIONS = [
 ]
 
 
-def measure(selection: Selection, folder: Path) -> bool:
+def measure(selection: Selection, folder: Path) -> tuple[list[str], bool]:
+    """A row of the table, and whether it is within the limits."""
     random = np.random.default_rng(0).standard_normal(selection.shape, np.float32)
     model, program = folder / "selection.onnx", folder / "selection.ipux"
     model.write_bytes(selection.model(random))
-    ipusim("compile", model, "-o", program)
+    run_ipusim("compile", model, "-o", program)
 
-    within = True
-    for kind, x in {"random": random, "sorted": np.sort(random), "equal": random * 0 + 1}.items():
-        cycles = checked_cycles(program, x, selection.expected(x))["chip"]
-        limit = selection.limit * (1 if kind == "random" else AWKWARD_DATA_FACTOR)
+    row, within = [selection.name], True
+    for kind, x in zip(KINDS, (random, np.sort(random), np.ones_like(random)), strict=True):
+        cycles = chip_cycles(checked_profile(program, x, selection.expected(x)))
+        limit = selection.limit * (1 if x is random else AWKWARD_DATA_FACTOR)
         within &= report(f"{selection.name}, {kind}", cycles, limit, "cycles")
-    return within
+        row.append(f"{cycles:,}")
+    return row, within
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--write", action="store_true", help="rewrite the manual's table")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        within = [measure(selection, Path(folder)) for selection in SELECTIONS]
+        rows, within = zip(*(measure(each, Path(folder)) for each in SELECTIONS), strict=True)
+    if arguments.write:
+        rewrite_tables(DOCS / "selection.md", "cycles", [[["selection", *KINDS], *rows]])
     return 0 if all(within) else 1
 
 

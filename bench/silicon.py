@@ -15,13 +15,14 @@ from typing import Any
 
 import silicon_kernels
 import silicon_transfers
-from measure import ACCURACY_PAGE, rewrite_tables
+from figures import DOCS, rewrite_tables
 from silicon_plot import error_plot
 from timed_assembly import target_fields
 
 DATA = json.loads(Path(__file__).with_suffix(".json").read_text())
 ROWS = {row["id"]: row for row in DATA["rows"]}
-PLOT = ACCURACY_PAGE.with_suffix(".svg")
+PAGE = DOCS / "accuracy.md"
+PLOT = PAGE.with_suffix(".svg")
 SLOPE_LIMIT, LATENCY_LIMIT = 0.02, 0.1
 GROUPS = {
     "rate": "Costs per element, and rates",
@@ -120,8 +121,8 @@ def write_page(summary: list[list[str]], results: list[Comparison]) -> None:
         if "reason" in row:
             published = f"{number(row['value'])} {row['unit']}"
             left_out.append([row["what"], published, source_of(row), row["reason"]])
-    rewrite_tables("machine summary", [summary])
-    rewrite_tables("machine", [*tables, left_out])
+    rewrite_tables(PAGE, "machine summary", [summary])
+    rewrite_tables(PAGE, "machine", [*tables, left_out])
     bars = {
         title: [(r.row["what"], r.error, "sets" in r.row) for r in groups[title]]
         for title in (GROUPS["rate"], GROUPS["latency"])

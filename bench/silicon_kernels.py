@@ -10,7 +10,9 @@ from numpy.testing import assert_array_equal
 from numpy.typing import NDArray
 from onnx import helper
 
-from measure import checked_cycles, ipusim, one_node_model
+from command import checked_profile, run_ipusim
+from figures import chip_cycles
+from small_models import one_node_model, small_integers
 from timed_assembly import Machine, run_timed, target_fields
 
 Floats = NDArray[np.float32]
@@ -39,11 +41,6 @@ z:  .zero 4 * {size}
 .output new_y, f32[{size}], y
 .output z, f32[{size}], z
 """
-
-
-def small_integers(*shape: int) -> Floats:
-    """They keep all sums exact."""
-    return np.random.default_rng(shape).integers(-3, 4, shape).astype(np.float32)
 
 
 def run_vertex(target: str, length: int, code: str) -> tuple[Floats, Floats, dict[str, Any]]:
@@ -170,23 +167,23 @@ def word_copy(target: str) -> float:
     return float(result["cycles"][0])
 
 
-def matmul_cycles(target: str, x: Floats, w: Floats, bits: int, *flags: str) -> dict[str, int]:
+def matmul_profile(target: str, x: Floats, w: Floats, bits: int, *flags: str) -> dict[str, Any]:
     """Through the compiler."""
     dtype = np.dtype(f"float{bits}")
     node = helper.make_node("MatMul", ["x", "w"], ["y"], "product")
     with tempfile.TemporaryDirectory() as folder:
         model, program = Path(folder, "product.onnx"), Path(folder, "product.ipux")
         model.write_bytes(one_node_model(node, x.astype(dtype), {"w": w.astype(dtype)}))
-        ipusim("compile", model, "-o", program, "--target", target, *flags)
-        return checked_cycles(program, x.astype(dtype), {"y": (x @ w).astype(dtype)})
+        run_ipusim("compile", model, "-o", program, "--target", target, *flags)
+        return checked_profile(program, x.astype(dtype), {"y": (x @ w).astype(dtype)})
 
 
 def amp(target: str, rows: int) -> float:
     options = ["--option", "partialsType=half", "--option", "use128BitConvUnitLoad=true"]
     x, w = small_integers(rows, 16), small_integers(16, 16)
-    return matmul_cycles(target, x, w, 16, "--tiles", "1", *options)["compute"]
+    return float(matmul_profile(target, x, w, 16, "--tiles", "1", *options)["cycles"]["compute"])
 
 
 def product(target: str, size: int, bits: int) -> float:
     x, w = small_integers(2, size, size)
-    return matmul_cycles(target, x, w, bits)["chip"]
+    return chip_cycles(matmul_profile(target, x, w, bits))

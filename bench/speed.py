@@ -18,15 +18,15 @@ from playwright.sync_api import sync_playwright
 
 import ipusim
 import speed_programs as programs
-from measure import ROOT, best_seconds, rewrite_tables
+from command import checked_profile, timed
+from figures import DOCS, best_seconds, chip_cycles, rewrite_tables
 from network_files import NETWORKS, onnx_file, sample_inputs
-from networks import timed
 from scale_sim import time_scale_sim
 
-PAGE = ROOT / "docs" / "performance.md"
+PAGE = DOCS / "performance.md"
 CORES = 2
 ROUNDS = 7
-RESNETS = {"ResNet-18": NETWORKS["resnet18"], "ResNet-50": NETWORKS["resnet50"]}
+RESNETS = {network.title: network for network in (NETWORKS["resnet18"], NETWORKS["resnet50"])}
 COMPILE_SECONDS = {"ResNet-18": 3, "ResNet-50": 8}
 
 Inputs = Mapping[str, Any]
@@ -108,11 +108,18 @@ def report_rows(title: str, path: Path) -> Iterator[Row]:
         yield Row("opening it in Chromium", best_seconds(draw, 1), " s", 3)
 
 
-def convolution_row() -> Row:
+def convolution_rows(folder: Path) -> Iterator[Row]:
     model, inputs = programs.convolution(8, np.float16)
-    work = "f16 3×3 convolution, batch 8, 56×56, 128 channels, warm, over onnxruntime"
-    native = programs.convolution(8, np.float32)[0]
-    return against_onnxruntime(work, ipusim.compile(model), inputs, native, 5)
+    native, floats = programs.convolution(8, np.float32)
+    source, path = folder / "convolution.onnx", folder / "convolution.ipux"
+    source.write_bytes(model)
+    seconds = timed("compile", source, "-o", path).seconds
+    yield Row("compiling an f16 3×3 convolution, batch 8, 56×56, 128 channels", seconds, " s", 3)
+    (y,) = onnxruntime.InferenceSession(native).run(None, floats)
+    cycles = chip_cycles(checked_profile(path, inputs["x"], {"y": y.astype(np.float16)}))
+    yield Row("its cycles on the chip", cycles / 1e3, " thousand", 200, "with f32 partials")
+    work = "running it, warm, over onnxruntime"
+    yield against_onnxruntime(work, ipusim.load(path), inputs, native, 5)
 
 
 def overhead_rows(path: Path) -> Iterator[Row]:
@@ -176,7 +183,7 @@ def growth_rows(folder: Path) -> Iterator[Row]:
 def all_rows(folder: Path) -> Iterator[Row]:
     for title in RESNETS:
         yield from network_rows(title, folder)
-    yield convolution_row()
+    yield from convolution_rows(folder)
     yield from overhead_rows(folder / "ResNet-18-fp16.ipux")
     workers = programs.collatz(folder / "workers.ipux", 50_000, "--tiles", "1")
     yield scalar_row("branchy scalar instructions, on workers", workers)
@@ -210,7 +217,7 @@ def main() -> None:
         ["Machine", "onnxruntime", "SCALE-Sim on ResNet-18's convolutions"],
         [machine(), f"version {onnxruntime.__version__}", peer],
     ]
-    rewrite_tables("speed", [table, setting], PAGE)
+    rewrite_tables(PAGE, "speed", [table, setting])
 
 
 if __name__ == "__main__":

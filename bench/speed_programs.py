@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 from onnx import helper
 
-from measure import ipusim, one_node_model
+from command import run_ipusim
+from small_models import one_node_model, small_integers
 
 # Collatz sequences of 1 to `count`: every fourth instruction is a branch, and the data decides.
 COLLATZ = """
@@ -40,17 +41,15 @@ worker: get $m5, $WSR
 def collatz(path: Path, count: int, *flags: str, on_workers: bool = True) -> Path:
     source = path.with_suffix(".s")
     source.write_text((ON_WORKERS if on_workers else ".entry\n") + COLLATZ.format(count=count))
-    ipusim("asm", source, "-o", path, *flags)
+    run_ipusim("asm", source, "-o", path, *flags)
     return path
 
 
 def convolution(batch: int, dtype: type[np.generic]) -> tuple[bytes, dict[str, np.ndarray]]:
-    """3x3, 56x56, 128 channels to 128; and an input."""
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(batch, 128, 56, 56)).astype(dtype)
-    w = (rng.normal(size=(128, 128, 3, 3)) / 34).astype(dtype)
+    """3x3, 56x56, 128 channels to 128; and an input. Its results are exact in either type."""
+    x, w = small_integers(batch, 128, 56, 56), small_integers(128, 128, 3, 3)
     node = helper.make_node("Conv", ["x", "w"], ["y"], pads=[1, 1, 1, 1])
-    return one_node_model(node, x, {"w": w}), {"x": x}
+    return one_node_model(node, x.astype(dtype), {"w": w.astype(dtype)}), {"x": x.astype(dtype)}
 
 
 def top_k(length: int) -> bytes:

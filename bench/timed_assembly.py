@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from measure import ipusim
+from command import input_flags, run_ipusim
 
 FRAME = """
 .entry
@@ -43,7 +43,7 @@ class Machine:
 
 @cache
 def target_fields(target: str) -> dict[str, Any]:
-    fields: dict[str, Any] = json.loads(ipusim("targets", target))
+    fields: dict[str, Any] = json.loads(run_ipusim("targets", target))
     return fields
 
 
@@ -65,10 +65,7 @@ def run_timed(
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "timed.s").write_text(source)
-        ipusim("asm", folder / "timed.s", "-o", folder / "timed.ipux", *flags)
-        given = []
-        for key, value in (inputs or {}).items():
-            np.save(folder / f"{key}.npy", value)
-            given += ["--input", f"{key}={folder / key}.npy"]
-        ipusim("run", folder / "timed.ipux", "--output-dir", folder / "out", *given)
+        run_ipusim("asm", folder / "timed.s", "-o", folder / "timed.ipux", *flags)
+        given = input_flags(folder, inputs or {})
+        run_ipusim("run", folder / "timed.ipux", "--output-dir", folder / "out", *given)
         return {path.stem: np.load(path) for path in (folder / "out").iterdir()}
