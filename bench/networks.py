@@ -134,7 +134,7 @@ def check(case: Case, cache: Path) -> Result | None:
 
 def write_table(results: list[Result]) -> None:
     """Where there is a result for each exporter, it has the worse of each figure."""
-    alike: dict[tuple[str, ...], list[Result]] = {}
+    alike: dict[tuple[str, str, str], list[Result]] = {}
     for result in results:
         case = result.case
         key = case.network.title, "f16" if case.half else "f32", str(case.batch)

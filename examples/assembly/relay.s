@@ -1,8 +1,8 @@
 // Sixteen words go from the host to the first chip, over the IPU-Links to the last, and back to
 // the host. The comments count cycles for Mk2 and two chips.
 //
-//   ipusim asm relay.s --ipus 2 -o relay.ipux
-//   ipusim run relay.ipux --random-inputs
+//   ipusim asm examples/assembly/relay.s --ipus 2 -o out/relay.ipux
+//   ipusim run out/relay.ipux --random-inputs
 
 LAST = (IPUS - 1) * TILES
 

@@ -1,12 +1,9 @@
 """Trains or runs an image classifier on simulated IPUs, with made-up images."""
 
 import argparse
-import json
 import os
 import re
-import tempfile
 import warnings
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -53,9 +50,11 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def make_options(args: argparse.Namespace, profile_folder: str) -> poptorch.Options:
+def make_options(args: argparse.Namespace) -> poptorch.Options:
     options = poptorch.Options().replicationFactor(args.replicas).autoRoundNumIPUs(True)
-    options.enableProfiling(profile_folder).outputMode(poptorch.OutputMode.All)
+    options.outputMode(poptorch.OutputMode.All)
+    if args.profile:
+        options.enableProfiling(args.profile)
     if args.task == "train":
         options.Training.gradientAccumulation(args.micro_batches)
     else:
@@ -65,7 +64,7 @@ def make_options(args: argparse.Namespace, profile_folder: str) -> poptorch.Opti
     return options
 
 
-def run(args: argparse.Namespace, profile_folder: str) -> None:
+def run(args: argparse.Namespace) -> None:
     torch.manual_seed(args.seed)
     trains = args.task == "train"
     model = models.get_model(
@@ -74,17 +73,17 @@ def run(args: argparse.Namespace, profile_folder: str) -> None:
     size = args.batch_size * args.micro_batches * args.replicas
     images = torch.randint(256, (size, 3, args.image_size, args.image_size), dtype=torch.uint8)
     labels = torch.randint(args.classes, (size,))
-    options = make_options(args, profile_folder)
+    options = make_options(args)
     if trains:
         optimizer = poptorch.optim.SGD(model.parameters(), lr=args.learning_rate)
-        trainer = poptorch.trainingModel(model, options, optimizer)
+        executor = poptorch.trainingModel(model, options, optimizer)
         for step in range(1, args.steps + 1):
-            print(f"step {step}: loss {trainer(images, labels)[1].mean():.4f}", flush=True)
+            print(f"step {step}: loss {executor(images, labels)[1].mean():.4f}", flush=True)
     else:
-        classifier = poptorch.inferenceModel(model, options)
+        executor = poptorch.inferenceModel(model, options)
         for _ in range(args.steps):
-            classifier(images)
-    report(json.loads(Path(profile_folder, "profile.json").read_text()), size)
+            executor(images)
+    report(executor.lastRun().profile, size)
 
 
 def report(profile: dict[str, Any], images: int) -> None:
@@ -107,8 +106,7 @@ def main() -> None:
         os.environ["POPTORCH_IPU_MODEL_TILES"] = str(args.tiles)
     warnings.simplefilter("error", UnmatchedNameWarning)
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            run(args, args.profile or scratch)
+        run(args)
     except (poptorch.Error, UnmatchedNameWarning, ValueError, re.error) as error:
         parser.exit(2, f"error: {error}\n")
 
