@@ -1,9 +1,11 @@
-"""The manual's links lead somewhere, and the README leads to all of its pages."""
+"""The manual's links lead somewhere, and its samples run."""
 
 import re
 from pathlib import Path
 
 import pytest
+
+from harness.tutorials import run_tutorial
 
 ROOT = Path(__file__).parent.parent
 README = ROOT / "README.md"
@@ -39,3 +41,16 @@ def test_links_and_named_files_exist(page):
 
 def test_the_readme_lists_every_page():
     assert {page.resolve() for page in PAGES} - {path for path, _ in links(README)} == set()
+
+
+def test_the_profiling_walk_through(tmp_path):
+    run_tutorial(ROOT / "docs" / "profiling.md", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/codelets.md", "docs/popart.md", "docs/poptorch.md"]
+)
+def test_the_first_python_sample_runs(name, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setenv("POPTORCH_SMALL_IPU_MODEL", "1")
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(), re.DOTALL)[0], {})
