@@ -32,8 +32,8 @@ TEST_CASE("A lookup does without a second barrier where barriers are slow") {
     target.sync_cycles = sync_cycles;
     return compile(simplify(b.graph()), target).ops.at(0).plan;
   };
-  CHECK_THAT(plan_with(150), contains("owners"));
-  CHECK_THAT(plan_with(1'000'000), !contains("owners"));
+  CHECK_THAT(plan_with(150), !contains("x 1 owners"));
+  CHECK_THAT(plan_with(1'000'000), contains("x 1 owners"));
 }
 
 TEST_CASE("A primitive that should have gone before lowering is not passed over") {

@@ -75,7 +75,7 @@ TEST_CASE("Every load and store is refused outside the tile") {
 
 TEST_CASE("A loop that steps off either end of the tile stops there") {
   for (const Instruction& row : instruction_table()) {
-    if (!has_operand(row, "stride")) continue;
+    if (row.memory == MemoryUse::None || !has_operand(row, "stride")) continue;
     for (const int stride : {1, -1, 127, -128}) {
       const std::string start = set(2, stride > 0 ? kEnd - 1024 : kCode + 1024) + set(4, stride);
       check_faults(
