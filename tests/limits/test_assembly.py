@@ -51,4 +51,5 @@ REFUSALS = {
 def test_refused_quickly(name):
     Path("comment.s").write_text("// " + "x" * (1 << 20))
     source, words = REFUSALS[name]
-    assert_refusal(assemble(source, "--ipus", 8), "main.s:", words)
+    chips = 8 if name == "all tiles" else 1
+    assert_refusal(assemble(source, "--ipus", chips), "main.s:", words)

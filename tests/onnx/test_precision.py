@@ -21,9 +21,9 @@ def scalar(value):
     return Const(np.float32(value))
 
 
-def assert_close_in_half(case, roundings=4):
+def assert_close_in_half(case, roundings=4, excused=()):
     """Within a few f16 roundings of the largest f32 output."""
-    (actual,) = simulate(case, precision="fp16").outputs
+    (actual,) = simulate(case, excused=excused, precision="fp16").outputs
     (expected,) = onnxruntime_outputs(case)
     assert actual.dtype == np.float32
     np.testing.assert_allclose(actual, expected, 0, roundings * 2**-11 * abs(expected).max())
@@ -64,7 +64,8 @@ def test_attention_mask_of_the_lowest_float(rng):
     ]
     mask = np.arange(16) % 3 // 2
     constants = {"one": scalar(1), "lowest": scalar(np.finfo(np.float32).min)}
-    y = assert_close_in_half(graph(nodes, "y", mask=mask, scores=normal(rng, 8, 16), **constants))
+    case = graph(nodes, "y", mask=mask, scores=normal(rng, 8, 16), **constants)
+    y = assert_close_in_half(case, excused=["f16 overflow"])  # the model's own: it saturates
     assert not y[:, mask == 0].any()
 
 

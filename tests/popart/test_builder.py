@@ -305,5 +305,5 @@ def test_a_saved_model_can_be_extended_and_run(tmp_path):
 
     assert "missing.onnx" in message(popart.Builder, str(tmp_path / "missing.onnx"))
     assert "ONNX model" in message(popart.Builder, b"\xff" * 9)
-    assert "nowhere" in message(first.saveModelProto, tmp_path / "nowhere" / "model.onnx")
+    assert "model.onnx" in message(first.saveModelProto, tmp_path / "model.onnx" / "in_a_file")
     assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]

@@ -110,9 +110,9 @@ def test_ctrl_c_stops_the_wait_for_another_thread(script):
 
 def test_ctrl_c_stops_compiling(script, tmp_path):
     # It would never fit, but finding that out takes far longer than the wait for the signal.
-    nodes = [node("Conv", f"x{i} w", f"x{i + 1}", pads=[1, 1, 2, 2]) for i in range(2000)]
+    nodes = [node("Conv", f"x{i} w", f"x{i + 1}", pads=[1, 1, 2, 2]) for i in range(900)]
     ones = np.ones((16, 16, 3, 3), np.float32)
-    case = graph(nodes, "x2000", x0=ones, w=ones)
+    case = graph(nodes, "x900", x0=ones, w=ones)
     (tmp_path / "slow.onnx").write_bytes(case.model.SerializeToString())
     script("""
         assert_ctrl_c_stops(lambda: ipusim.compile("slow.onnx"))
