@@ -143,13 +143,13 @@ TEST_CASE("a run can be abandoned in any cycle, even as one of the chip's events
   simulation.kernel.elaborate();
 
   const auto time_of_run = [&](std::optional<int> restart_ns) {
-    const sc_time start = sc_time_stamp();
+    const uint64_t start = sc_time_stamp().value();
     if (restart_ns) restarter.due.notify(nanoseconds(*restart_ns));
     host.delay = SC_ZERO_TIME;
     host.set(kStart);
     host.delay = nanoseconds(delay_ns);
     simulation.kernel.run();
-    return sc_time_stamp() - start;
+    return sc_time::from_value(sc_time_stamp().value() - start);
   };
   const sc_time whole = time_of_run(std::nullopt);
   const ChipStatus status = host.status();
