@@ -80,7 +80,18 @@ std::vector<std::string> entry_point_names(const TileGroups& groups) {
   return names;
 }
 
-Executable assemble_source(TokenStream tokens, const Target& target,
+/// Code with no name goes by the file of its first instruction, which may be one of macros.
+void name_code(Executable& program, std::string_view source_name) {
+  const std::string_view file = source_name.substr(source_name.rfind('/') + 1);
+  for (Blob& blob : program.blobs) {
+    const std::vector<std::string>& files = blob.source.files;
+    if (std::ranges::find(files, file) != files.end() && files.front() != file) {
+      blob.name = file.substr(0, file.rfind('.'));
+    }
+  }
+}
+
+Executable assemble_source(TokenStream tokens, const Target& target, std::string_view source_name,
                            const IncludeReader& read_include) {
   Expander expander(std::move(tokens), read_include);
   const TileGroups groups = parse_source(expander, target_scope(target), target.total_tiles());
@@ -106,6 +117,7 @@ Executable assemble_source(TokenStream tokens, const Target& target,
   if (std::ranges::none_of(program.blobs, &Blob::is_code)) {
     fail_at(expander.tokens().peek().at, "the program has no instructions");
   }
+  name_code(program, source_name);
   return program;
 }
 
@@ -129,7 +141,7 @@ Executable assemble(std::string_view source, const Target& target, const std::st
   tokens.next_statement();
   Executable program = tokens.accept_word(kListingDirective)
                            ? read_listing(tokens)
-                           : assemble_source(std::move(tokens), target, read_include);
+                           : assemble_source(std::move(tokens), target, source_name, read_include);
   try {
     validate(program);
   } catch (const Error& error) {

@@ -23,6 +23,7 @@ struct Operand {
   std::optional<Register> named_register;
   std::optional<Expression> expression;
   std::string_view name;
+  bool steps = false;  ///< a `+=` follows it
 };
 
 const std::map<std::string, Register>& register_aliases() {
@@ -67,7 +68,7 @@ Operand parse_operand(TokenStream& tokens) {
   if (!operand.named_register && !csr_named(to_upper(operand.name))) {
     fail_at(operand.token.at, "'{}' is not a register", operand.token.text);
   }
-  tokens.accept("+=");  // marks a pointer that steps, for the reader
+  operand.steps = tokens.accept("+=");
   return operand;
 }
 
@@ -113,12 +114,52 @@ std::string describe_form(const Instruction& row) {
   return fmt::format("\n  {} {}", row.mnemonic, fmt::join(operands, ", "));
 }
 
-/// `mov` is an `or` with zero.
-void expand_mov(const Token& token, std::vector<Operand>& operands) {
-  if (operands.size() != 2 || !operands[1].named_register) {
+/// `mov` is an `or` with zero. Returns the mnemonic.
+std::string expand_mov(const Token& token, std::vector<Operand>& operands) {
+  if (operands.size() != 2 || !operands[0].named_register || !operands[1].named_register) {
     fail_at(token.at, "'mov' takes two registers; 'setzi' loads a number");
   }
-  operands.push_back({token, Register{operands[1].named_register->kind, kZeroRegister}});
+  const OperandKind to = operands[0].named_register->kind, from = operands[1].named_register->kind;
+  if (to == OperandKind::Main && from == OperandKind::Aux) {
+    fail_at(token.at, "'mov' cannot copy an aux register to a main one; 'atom' does");
+  }
+  if (to == OperandKind::Aux && from == OperandKind::Main) {
+    fail_at(token.at, "no instruction copies a main register to an aux one; store it and load it");
+  }
+  if (to != from ||
+      (to != OperandKind::Main && to != OperandKind::Aux && to != OperandKind::AuxPair)) {
+    fail_at(token.at, "'mov' takes two main registers, two aux registers or two aux pairs");
+  }
+  const bool is_pair = to == OperandKind::AuxPair;
+  operands.push_back(
+      {token, is_pair ? register_aliases().at("azeros") : Register{to, kZeroRegister}});
+  return is_pair ? "or64" : "or";
+}
+
+/// A `+=` changes no bit, so one in the wrong place would mislead its reader.
+void check_steps(const Instruction& row, const std::vector<Operand>& operands) {
+  const auto steps = [&](const OperandSpec& spec) {
+    return row.memory != MemoryUse::None && spec.access == Access::ReadWrite;
+  };
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!operands[i].steps || steps(row.operands[i])) continue;
+    const Token& token = operands[i].token;
+    for (size_t other = 0; other < operands.size(); ++other) {
+      if (!steps(row.operands[other])) continue;
+      fail_at(token.at, "'{}' has a '+=', but '{}' steps its operand '{}', here '{}'", token.text,
+              row.mnemonic, row.operands[other].name, operands[other].token.text);
+    }
+    fail_at(token.at, "'{}' has a '+=', but '{}' steps no register", token.text, row.mnemonic);
+  }
+}
+
+/// For operands that fit no form, where such a name is hardly a symbol.
+void check_dollars(const std::vector<Operand>& operands) {
+  for (const Operand& operand : operands) {
+    if (operand.expression && register_named(to_lower(operand.name))) {
+      fail_at(operand.token.at, "a register needs a '$': write '${}'", operand.name);
+    }
+  }
 }
 
 /// In a listing, an '@' and a source line may follow.
@@ -137,19 +178,23 @@ ParsedInstruction parse_instruction(TokenStream& tokens) {
     } while (tokens.accept(","));
   }
   if (mnemonic == "mov") {
-    mnemonic = "or";
-    expand_mov(token, operands);
+    check_dollars(operands);
+    mnemonic = expand_mov(token, operands);
   }
 
   for (const Instruction& row : instruction_table()) {
     if (row.mnemonic != mnemonic) continue;
-    if (auto values = match(row, operands)) return {token.at, &row, std::move(*values)};
+    if (auto values = match(row, operands)) {
+      check_steps(row, operands);
+      return {token.at, &row, std::move(*values)};
+    }
   }
   std::string forms;
   for (const Instruction& row : instruction_table()) {
     if (row.mnemonic == mnemonic) forms += describe_form(row);
   }
   if (forms.empty()) fail_at(token.at, "unknown instruction '{}'", token.text);
+  check_dollars(operands);
   if (!at_end_of_operands(tokens)) tokens.fail_expecting("','");
   fail_at(token.at, "'{}' does not take these operands; its forms are:{}", token.text, forms);
 }

@@ -146,12 +146,24 @@ TEST_CASE("a tile's listing assembles to the same image") {
   CHECK(again.steps == program.steps);
 }
 
+TEST_CASE("mov copies an aux pair") {
+  CHECK(assembled("mov $a0:1, $a2:3").blobs == assembled("or64 $a0:1, $a2:3, $azeros").blobs);
+}
+
 TEST_CASE("errors give the place and the cause") {
   const auto [source, message] = GENERATE(table<std::string, std::string>({
       {"", "1:1: the program has no instructions"},
       {"nop\n  frob $m0", "2:3: unknown instruction 'frob'"},
       {"add $m0, $m16, 1", "1:10: '$m16' is not a register"},
       {"add $m0, $a1, 1", "1:1: 'add' does not take these operands"},
+      {"add $m0, m1, 1", "1:10: a register needs a '$': write '$m1'"},
+      {"mov m0, m1", "1:5: a register needs a '$': write '$m0'"},
+      {"mov $m0, $a0", "1:1: 'mov' cannot copy an aux register to a main one; 'atom' does"},
+      {"mov $a0, $m0", "1:1: no instruction copies a main register to an aux one"},
+      {"mov $m0:1, $m2:3", "1:1: 'mov' takes two main registers, two aux"},
+      {"ld32step $m0, $m1+=, $m2, 1",
+       "1:15: '$m1' has a '+=', but 'ld32step' steps its operand 'delta', here '$m2'"},
+      {"st32 $m0, $m1, $m2+=, 1", "1:16: '$m2' has a '+=', but 'st32' steps no register"},
       {"add $m0 $m1, 1", "1:9: expected ',', not '$m1'"},
       {"add $m0, $m1, 1 << 20", "1:1: "},
       {"bri nowhere", "1:5: 'nowhere' is not defined"},
