@@ -1,5 +1,7 @@
 #include "sim/debug/breakpoint.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "sim/code_place.h"
@@ -10,6 +12,25 @@ namespace {
 
 std::string known_names(const std::set<std::string>& names) {
   return quoted_list(std::vector(names.begin(), names.end()));
+}
+
+/// Returns only if no code comes from the file.
+void refuse_line(const Executable& executable, const std::string& file, int64_t number) {
+  std::set<int64_t> lines;
+  for (const Blob& blob : executable.blobs) {
+    for (const SourceLine& line : blob.source.lines) {
+      if (blob.source.files[line.file] == file) lines.insert(line.line);
+    }
+  }
+  if (lines.empty()) return;
+  std::vector<int64_t> nearest;
+  const auto after = lines.upper_bound(number);
+  if (after != lines.begin()) nearest.push_back(*std::prev(after));
+  if (after != lines.end()) nearest.push_back(*after);
+  fail(
+      "line {} of '{}' has no instruction; try line {}. Those of a macro are at the lines of its "
+      "body",
+      number, printable(file), fmt::join(nearest, " or "));
 }
 
 /// A label, a codelet's name, or FILE:LINE.
@@ -34,6 +55,10 @@ std::set<std::pair<uint32_t, uint32_t>> places_named(const Executable& executabl
     }
   }
   if (!places.empty()) return places;
+  if (const size_t colon = file_and_line.rfind(':'); colon != std::string::npos) {
+    const std::optional<int64_t> line = parse_integer(file_and_line.substr(colon + 1));
+    if (line) refuse_line(executable, file_and_line.substr(0, colon), *line);
+  }
   fail("'{}' is no label, codelet, or FILE:LINE with an instruction; there are {}", printable(name),
        known_names(names));
 }

@@ -71,19 +71,20 @@ class RunControl::Watcher final : public TileObserver {
     for_each_watched([&](int number, Breakpoint::Watched& watched) {
       if (!watched.stretch.overlaps(store.address, store.bytes)) return;
       const CodePlace place = *find_code(control_.executable_, guide_.tile(), issue.pc);
-      why +=
-          fmt::format("Watchpoint {}: {} wrote {}\n  by: {:#x} ({}): {}\n", number,
-                      describe_thread(issue.worker), take_change(watched, store.address), issue.pc,
-                      place.line().empty() ? place.codelet() : place.line(), place.text());
+      why += fmt::format("Watchpoint {}: {} wrote {}\n  by: {:#x} ({}): {}\n", number,
+                         describe_thread(issue.worker),
+                         take_change(watched, store.address, store.bytes), issue.pc,
+                         place.line().empty() ? place.codelet() : place.line(), place.text());
     });
     if (!why.empty()) control_.stop({guide_.tile(), issue.worker}, why);
   }
 
   void after_receipt(const Receipt& receipt) override {
     for_each_watched([&](int number, Breakpoint::Watched& watched) {
-      if (!watched.stretch.overlaps(receipt.to_address, receipt.words * kExchangeWordBytes)) return;
+      const uint32_t bytes = receipt.words * kExchangeWordBytes;
+      if (!watched.stretch.overlaps(receipt.to_address, bytes)) return;
       received_ += fmt::format("Watchpoint {}: tile {} sent {}\n", number, receipt.sender,
-                               take_change(watched, receipt.to_address));
+                               take_change(watched, receipt.to_address, bytes));
     });
   }
 
@@ -118,12 +119,17 @@ class RunControl::Watcher final : public TileObserver {
     }
   }
 
-  /// Describes the first word that has changed, or else the first watched from `written` on.
-  std::string take_change(Breakpoint::Watched& watched, uint32_t written) const {
+  /// Describes the first watched word that this write changed, or else the first that it wrote.
+  /// The words of all senders are in memory before the first receipt, so it looks at no others.
+  std::string take_change(Breakpoint::Watched& watched, uint32_t address, uint32_t count) const {
     const Stretch& stretch = watched.stretch;
     const std::span<const std::byte> now = contents(stretch);
-    size_t offset = std::ranges::mismatch(now, watched.last).in1 - now.begin();
-    if (offset == now.size()) offset = std::max(written, stretch.address) - stretch.address;
+    const size_t begin = std::max(address, stretch.address) - stretch.address;
+    const size_t end = std::min(address + count - stretch.address, stretch.bytes);
+    const std::span<const std::byte> written = now.subspan(begin, end - begin);
+    const std::span<std::byte> last = std::span(watched.last).subspan(begin, end - begin);
+    const auto change = std::ranges::mismatch(written, last).in1;
+    size_t offset = begin + (change == written.end() ? 0 : change - written.begin());
     offset -= offset % sizeof(uint32_t);
     const auto word_of = [&](std::span<const std::byte> bytes) {
       uint32_t word = 0;
@@ -133,7 +139,7 @@ class RunControl::Watcher final : public TileObserver {
     std::string text = fmt::format("{}: {:#010x} -> {:#010x}",
                                    guide_.describe(stretch.address + offset, guide_.position()),
                                    word_of(watched.last), word_of(now));
-    watched.last.assign(now.begin(), now.end());
+    std::ranges::copy(written, last.begin());
     return text;
   }
 
@@ -142,7 +148,7 @@ class RunControl::Watcher final : public TileObserver {
     for_each_watched([&](int number, Breakpoint::Watched& watched) {
       if (std::ranges::equal(contents(watched.stretch), watched.last)) return;
       why += fmt::format("Watchpoint {}: the host or a link wrote {}\n", number,
-                         take_change(watched, 0));
+                         take_change(watched, watched.stretch.address, watched.stretch.bytes));
     });
     return why;
   }

@@ -94,7 +94,10 @@ std::string TileView::code() const {
   constexpr int64_t kReach = 32;  // bytes
   const uint32_t pc = worker_ == kSupervisor ? supervisor_.pc() : tile_.workers[worker_].pc;
   const std::optional<CodePlace> here = find_code(guide_.executable(), guide_.tile(), pc);
-  if (!here) fail("the {} is at {:#x}, where there is no code", describe_thread(worker_), pc);
+  if (!here && worker_ != kSupervisor && tile_.workers[worker_].next_cycle == kNever) {
+    fail("worker {} is idle; 'threads' shows which are running", worker_);
+  }
+  if (!here) fail("this thread is at {:#x}, where there is no code", pc);
   std::string text;
   for (const CodePlace& place : places_in(*here->blob)) {
     const int64_t ahead = int64_t{place.offset} - here->offset;

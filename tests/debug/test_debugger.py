@@ -99,6 +99,30 @@ def test_other_tiles_and_words_from_the_fabric(tmp_path, rng):
     assert [line.split()[-1] for line in got[13].splitlines()] == ["own", "next", "sum"]
 
 
+def test_a_watchpoint_gives_each_sender_its_own_words(tmp_path):
+    source = """\
+.tiles 1, 2
+        sync internal; delay 200 * TILE; send 1, word; sync receive; exitz $mzero
+.data
+word:   .word 10 * TILE
+.tiles 0
+        sync internal; delaypic 0, inbox + 4; delayxpic 0, 1; delay 280
+        delaypic 0, inbox; delayxpic 0, 2; delay 200; sync receive; exitz $mzero
+.data
+inbox:  .word 1, 2
+"""
+    _, stopped = answers(tmp_path, [assembled(tmp_path, source, tiles=3)], "watch inbox", "c")
+    assert sorted(stopped.splitlines()[:2]) == [
+        "Watchpoint 1: tile 1 sent 0x50004 (inbox+4): 0x00000002 -> 0x0000000a",
+        "Watchpoint 1: tile 2 sent 0x50000 (inbox): 0x00000001 -> 0x00000014",
+    ]
+
+
+def test_an_idle_worker_has_no_code_to_list(tmp_path):
+    done = debug(tmp_path, [assembled(tmp_path, STRIPES)], "worker 3", "list")
+    assert_refusal(done, "worker 3 is idle")
+
+
 def test_accumulators_and_the_scene_of_a_fault(tmp_path):
     source = """\
 .entry
@@ -141,6 +165,9 @@ def test_stopping_changes_no_cycle(tmp_path):
     [
         ("jump", "no command 'jump'"),
         ("break nowhere", "there are 'loop', 'worker'"),
+        ("break test.s:22", "line 22 of 'test.s' has no instruction; try line 21 or 23."),
+        ("break test.s:99", "try line 28."),
+        ("break other.s:22", "is no label, codelet, or FILE:LINE"),
         ("break op nothing", "there are 'paint', 'write'"),
         ("break 0x1000", "no tile has such code"),
         ("break 0x4c002", "no instruction can start at 0x4c002"),
