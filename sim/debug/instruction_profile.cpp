@@ -25,6 +25,7 @@ struct CodeletCosts {
   std::vector<Cost> words;
   std::set<size_t> tiles;
   int64_t slots = 0;
+  bool varies = false;  ///< between its tiles; `blob` is the first tile's
 };
 
 bool has_source(const Blob& blob) { return !blob.source.lines.empty(); }
@@ -33,6 +34,8 @@ bool is_same_codelet(const Blob& a, const Blob& b) {
   return &a == &b || (a.name == b.name && a.source == b.source &&
                       (!has_source(a) || a.bytes.size() == b.bytes.size()));
 }
+
+std::string name_of(const CodeletCosts& codelet) { return CodePlace{codelet.blob}.codelet(); }
 
 std::string percent(int64_t part, int64_t whole) {
   return fmt::format("{:.1f}%", 100.0 * static_cast<double>(part) / static_cast<double>(whole));
@@ -93,6 +96,7 @@ std::string InstructionProfile::listing() const {
           codelets, [&](const CodeletCosts& known) { return is_same_codelet(*known.blob, blob); });
       if (codelet == codelets.end()) codelet = codelets.insert(codelet, {&blob});
       codelet->tiles.insert(tile);
+      codelet->varies |= codelet->blob->bytes != blob.bytes;
       codelet->words.resize(std::max(codelet->words.size(), words.size()));
       for (size_t word = 0; word < words.size(); ++word) {
         codelet->words[word].issues += words[word].issues;
@@ -106,9 +110,14 @@ std::string InstructionProfile::listing() const {
 
   std::string text = counted(total, "slot") + " in all\n";
   for (const CodeletCosts& codelet : codelets) {
-    text += fmt::format("\n{}: {} ({}) on {}\n", CodePlace{codelet.blob}.codelet(),
-                        counted(codelet.slots, "slot"), percent(codelet.slots, total),
-                        counted(std::ssize(codelet.tiles), "tile"));
+    const std::string name = name_of(codelet);
+    text += fmt::format("\n{}: {} ({}) on {}", name, counted(codelet.slots, "slot"),
+                        percent(codelet.slots, total), counted(std::ssize(codelet.tiles), "tile"));
+    if (has_source(*codelet.blob) &&
+        (codelet.varies || std::ranges::count(codelets, name, name_of) > 1)) {
+      text += fmt::format(", as tile {} holds it", *codelet.tiles.begin());
+    }
+    text += "\n";
     if (has_source(*codelet.blob)) append_lines(codelet, text);
   }
   return text;

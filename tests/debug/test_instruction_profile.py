@@ -44,6 +44,15 @@ def test_slots_are_those_on_paper(tmp_path):
     assert re.search(r"loop:\n.*f32sqrt", listing)
 
 
+def test_code_that_differs_between_tiles_says_whose_is_listed(tmp_path):
+    source = ".tiles 0\nexitz $mzero\n.tiles 1..2\ndelay TILE\nexitz $mzero"
+    succeed("run", assembled(tmp_path, source, tiles=3), "--instruction-profile", tmp_path / "p")
+    assert re.findall("^test: .*", (tmp_path / "p").read_text(), re.MULTILINE) == [
+        "test: 7 slots (87.5%) on 2 tiles, as tile 1 holds it",
+        "test: 1 slot (12.5%) on 1 tile, as tile 0 holds it",
+    ]
+
+
 def test_the_amp_slots_of_a_product_are_its_useful_work(tmp_path):
     x = np.ones((600, 16), np.float16)
     case = op("MatMul", x, x[:16])
