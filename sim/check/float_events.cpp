@@ -27,24 +27,35 @@ bool accumulators_hold_nan(const Context& context) {
          std::ranges::any_of(context.accumulators.staging, is_nan) || is_nan(context.tas);
 }
 
-bool operands_hold_nan(const DecodedInstruction& instruction, const Context& context) {
+bool weights_hold_nan(const Instruction& row, const Context& context) {
+  return effects_of(row).reads_weights &&
+         std::ranges::any_of(context.weights->words, [&](uint64_t word) {
+           return (nan_lanes(static_cast<uint32_t>(word), works_on_halves(row)) |
+                   nan_lanes(static_cast<uint32_t>(word >> 32), works_on_halves(row))) != 0;
+         });
+}
+
+/// Runs it with `number` in place of each NaN in its operands and the accumulators.
+Context try_without_nans(const DecodedInstruction& instruction, Context context, float number) {
+  const auto replace = [&](int cell, bool holds_halves) {
+    const uint32_t word = read_cell(context, cell), nans = nan_lanes(word, holds_halves);
+    const uint32_t numbers =
+        holds_halves ? float_to_half(number) * 0x1'0001U : std::bit_cast<uint32_t>(number);
+    if (nans != 0) write_cell(context, cell, (word & ~nans) | (numbers & nans));
+  };
   const Instruction& row = *instruction.row;
-  bool found = false;
   for (size_t i = 0; i < row.operands.size(); ++i) {
     const OperandSpec& operand = row.operands[i];
     if (operand.access != Access::Read) continue;
     // "siso" is single in, single out.
     const bool is_single =
         operand.name == "partials" && row.mnemonic.find("siso") != std::string_view::npos;
-    for_each_cell(registers_of(operand, instruction.operands[i]), false, [&](int cell) {
-      found |= nan_lanes(read_cell(context, cell), works_on_halves(row) && !is_single) != 0;
-    });
+    for_each_cell(registers_of(operand, instruction.operands[i]), false,
+                  [&](int cell) { replace(cell, works_on_halves(row) && !is_single); });
   }
-  if (!effects_of(row).reads_weights) return found;
-  return found || std::ranges::any_of(context.weights->words, [&](uint64_t word) {
-           return (nan_lanes(static_cast<uint32_t>(word), works_on_halves(row)) |
-                   nan_lanes(static_cast<uint32_t>(word >> 32), works_on_halves(row))) != 0;
-         });
+  for_each_cell(0, true, [&](int cell) { replace(cell, false); });
+  try_out(instruction, context);
+  return context;
 }
 
 /// Whether it raises the flag only because an operand is a signalling NaN.
@@ -92,11 +103,15 @@ std::vector<FloatEvent> float_events(const DecodedInstruction& instruction,
            halves_where(changed, [](uint32_t half) { return half != 0; }));
     });
   }
-  // Accumulation sets no flags.
+  // Accumulation sets no flags. A NaN that was there already must not hide a new one in another
+  // lane. Both signs are tried, as either could itself lead to infinity minus infinity.
   if (effects_of(row).uses_accumulators && accumulators_hold_nan(after) &&
-      !accumulators_hold_nan(context) && !operands_hold_nan(instruction, context)) {
+      !weights_hold_nan(row, context)) {
+    const Context plus = try_without_nans(instruction, context, 1);
+    const Context minus = try_without_nans(instruction, context, -1);
     for_each_cell(0, true, [&](int cell) {
-      note(CheckKind::Nan, cell, nan_lanes(read_cell(after, cell), false));
+      note(CheckKind::Nan, cell,
+           nan_lanes(read_cell(plus, cell), false) & nan_lanes(read_cell(minus, cell), false));
     });
   }
   return events;

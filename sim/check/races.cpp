@@ -16,6 +16,8 @@ std::optional<Touch> Races::touch(uint32_t address, const Touch& now) {
       if (!rival && is_unordered(load, now)) rival = load;
     }
     store = now;
+  } else if (now.worker == TileFault::kSupervisor) {
+    loads.back() = now;
   } else {
     if (loads[0].worker != now.worker) loads[1] = loads[0];
     loads[0] = now;

@@ -29,7 +29,9 @@ class Races {
  private:
   struct History {
     Touch store;
-    std::array<Touch, 2> loads;  ///< the latest of two threads, so one is another's than any store
+    /// The latest of two workers, so one is another's than any store, and then the supervisor's.
+    /// A launch puts that one in order, so it cannot stand in for a worker's.
+    std::array<Touch, 3> loads;
   };
 
   bool is_unordered(const Touch& earlier, const Touch& now) const;

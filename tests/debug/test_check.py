@@ -156,6 +156,16 @@ CASES = {
         floats("special", "f32mac $a0, $a1 // here"),
         ("$a0, $a1", "$a0, $a0"),
     ),
+    "the same beside a NaN that is only passed on": (
+        "NaN",
+        floats("special", "orhi $a3, $azero, 0x7fc", "f32v2mac $a0:1, $a2:3 // here"),
+        ("f32v2mac", "mov $a2, $a0; f32v2mac"),
+    ),
+    "the same after a NaN has entered another accumulator": (
+        "NaN",
+        floats("special", "orhi $a7, $azero, 0x7fc; f32v4acc $a4:7", "f32mac $a0, $a1 // here"),
+        ("$a0, $a1", "$a0, $a0"),
+    ),
     "narrowing": (
         "f16 overflow",
         floats("big", "f32tof16 $a2, $a1 // here"),
@@ -204,12 +214,41 @@ def test_launches_and_syncs_put_accesses_in_order(tmp_path, launch, races):
     assert [finding.kind for finding in found] == ["race"] * races
 
 
+def test_a_read_by_the_supervisor_hides_no_workers_read(tmp_path):
+    load = f"ld32 $m3, {address('y')}"
+    launch = f"run $m0, $mzero, 0; delay 50; {load}; run $m0, $mzero, 0"
+    body = [load + " // first", "setzi $m2, 50", "wait: brnzdec $m2, wait", "brz $m0, done"]
+    body += [f"st32 $m3, {address('y')}", "done:"]
+    source, (finding,) = findings(tmp_path, body, launch)
+    assert (finding.kind, finding.worker) == ("race", 1)
+    assert f"worker 0 read at cycle 24 ({line_of(source, '// first')})" in finding.text
+
+
+def test_code_that_starts_with_an_included_macro_keeps_its_own_name(tmp_path):
+    (tmp_path / "macros.s").write_text(".macro point\nsetzi $m0, x\n.endm")
+    source = (
+        '.include "macros.s"\npoint; ld32 $m0, $m0, $mzero, 0; exitz $mzero\n.data\nx: .space 4'
+    )
+    path = assembled(tmp_path, source)
+    with ipusim.Device(ipusim.load(path), check=True) as device:
+        (finding,) = device.run().findings
+    assert (finding.codelet, finding.source) == ("test", "test.s:2")
+    (tmp_path / "listing.s").write_text(command.succeed("disasm", path).stdout)
+    command.succeed("asm", tmp_path / "listing.s", "-o", tmp_path / "again.ipux")
+    assert (tmp_path / "again.ipux").read_bytes() == path.read_bytes()
+
+
 def test_a_nan_that_is_only_passed_on_and_an_f32_overflow_are_no_mistakes(tmp_path):
     body = ["orhi $a0, $azero, 0x7fc; f32add $a1, $a0, $a0; f32mac $a0, $a0; f32toi32 $a1, $a0"]
     body += ["orhi $a0, $azero, 0x7f0; f32mul $a1, $a0, $a0"]
     body += ["orhi $a0, $azero, 0x7f9; f32add $a1, $a0, $a0"]  # signalling NaNs
     body += ["orhi $a0, $azero, 0x7d0; f16v2mul $a1, $a0, $a0"]
     assert findings(tmp_path, body)[1] == []
+    # An accumulator that holds infinity takes NaN times infinity.
+    for sign in ("f32add", "f32sub"):
+        body = floats("special", f"{sign} $a2, $azero, $a0; f32mac $a2, $a0")
+        body += ["orhi $a2, $azero, 0x7fc; f32mac $a2, $a0"]
+        assert findings(tmp_path, body)[1] == []
 
 
 def test_reads_ahead_holds_for_code_beyond_an_org(tmp_path):
