@@ -10,7 +10,7 @@ python_packages=(python3-venv python3-dev)
 test_packages=(chromium fonts-dejavu-core locales make)
 wheel_packages=(git patchelf)
 lint_packages=(clang-format-22 clang-tidy-22)
-sanitizer_packages=(clang-22 libclang-rt-22-dev llvm)
+sanitizer_packages=(clang-22 libclang-rt-22-dev llvm-22)
 
 say() { echo "ipusim: $*" >&2; }
 

@@ -39,6 +39,9 @@ class NativeCode {
   NativeCode& operator=(const NativeCode&) = delete;
 
   /// Returns the first op, from `op` on, that it has left to the interpreter.
+#ifdef __clang__  // that check looks for a signature just before the code, outside its mapping
+  [[clang::no_sanitize("function")]]
+#endif
   uint32_t run(BurstFrame& frame, uint32_t op) const {
     if (entries_[op] == kNoEntry) return op;
     const auto enter = reinterpret_cast<uint32_t (*)(BurstFrame*, const void*)>(code_);
