@@ -64,6 +64,12 @@ inline bool is_defined(const OperandSpec& spec, int32_t value) {
   return spec.reserved == 0 || (spec.reserved >> value & 1) == 0;
 }
 
+/// A register as it is written, or a number.
+std::string as_written(const OperandSpec& spec, int32_t value) {
+  if (is_main(spec.kind)) return fmt::format("$m{}", value);
+  return is_aux(spec.kind) ? fmt::format("$a{}", value) : std::to_string(value);
+}
+
 std::string why_refused(const OperandSpec& spec, int32_t value) {
   if (value < spec.min || value > spec.max) {
     return fmt::format("must be from {} to {}", spec.min, spec.max);
@@ -102,8 +108,8 @@ uint32_t encode(const Instruction& row, const OperandValues& operands, bool star
   for (size_t i = 0; i < row.operands.size(); ++i) {
     const OperandSpec& spec = row.operands[i];
     if (!spec.accepts(operands[i])) {
-      fail("operand '{}' of '{}' is {}, but {}", spec.name, row.mnemonic, operands[i],
-           why_refused(spec, operands[i]));
+      fail("operand '{}' of '{}' is {}, but {}", spec.name, row.mnemonic,
+           as_written(spec, operands[i]), why_refused(spec, operands[i]));
     }
     word |= static_cast<uint32_t>(operands[i] - spec.min) / spec.step << spec.shift;
   }

@@ -29,8 +29,10 @@ const CodeSegment* CodeMap::search(uint32_t pc) const {
 
 const CodeSegment& CodeMap::require(uint32_t pc) const {
   const CodeSegment* segment = find(pc);
-  if (segment == nullptr) raise_fault(FaultKind::BadPc, "no instruction starts at {:#x}", pc);
-  return *segment;
+  if (segment != nullptr) return *segment;
+  const bool follows_code = std::ranges::count(segments_, pc, &CodeSegment::end) > 0;
+  raise_fault(FaultKind::BadPc, "no instruction starts at {:#x}{}", pc,
+              follows_code ? ", where the code ends. Is an `exitz` or a branch missing?" : "");
 }
 
 }  // namespace ipusim

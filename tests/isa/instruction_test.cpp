@@ -71,7 +71,8 @@ TEST_CASE("What cannot be encoded is refused by name") {
   CHECK_THROWS_WITH(encode(add, {0, 0, 32768}),
                     "operand 'y' of 'add' is 32768, but must be from -32768 to 32767");
   CHECK_THROWS_WITH(encode(add, {13, 0, 0}), contains("read-only register"));
-  CHECK_THROWS_WITH(encode(add, {0, 14, 0}), contains("reserved register"));
+  CHECK_THROWS_WITH(encode(add, {0, 14, 0}),
+                    "operand 'x' of 'add' is $m14, but names a reserved register");
   CHECK_THROWS_WITH(encode(row("not64", {AuxPair, AuxPair}), {1, 0}), contains("multiple of 2"));
   CHECK_THROWS_WITH(encode(row("sync", {OperandKind::Zone}), {9}), contains("no meaning"));
   CHECK_THROWS_WITH(encode(row("fnop", {}), {}, true), contains("cannot start a bundle"));

@@ -111,6 +111,11 @@ TEST_CASE("No instruction is fetched from outside the tile") {
   }
 }
 
+TEST_CASE("Running off the end of the code asks for an exit") {
+  CHECK_THROWS_WITH(Device(program("nop")).run({}), contains("Is an `exitz` or a branch missing?"));
+  CHECK_THROWS_WITH(Device(program("br $m15")).run({}), !contains("exitz"));
+}
+
 TEST_CASE("An exchange does not reach the tile that lies next on the host") {
   const auto exchange = [](uint32_t from, uint32_t to) {
     return program(fmt::format(R"(
