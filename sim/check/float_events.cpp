@@ -59,7 +59,8 @@ Context try_without_nans(const DecodedInstruction& instruction, Context context,
 }
 
 /// Whether it raises the flag only because an operand is a signalling NaN.
-bool passes_nan_on(const DecodedInstruction& instruction, Context context) {
+bool passes_nan_on(const DecodedInstruction& instruction, const Context& before) {
+  Context context = before;
   const bool holds_halves = works_on_halves(*instruction.row);
   const uint32_t quiet_nans = holds_halves ? kHalfNan * 0x1'0001U : kFloatNan;
   for_each_cell(register_use(instruction).reads, false, [&](int cell) {
