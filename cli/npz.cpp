@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "support/error.h"
+#include "support/host_memory.h"
 #include "support/npy.h"
 #include "support/text.h"
 
@@ -85,6 +86,10 @@ std::vector<std::byte> NpzArchive::unpack(uint64_t index, std::optional<int64_t>
   uint64_t filled = 0;
   while (filled <= entry.size) {
     if (filled == bytes.size()) {
+      if (filled > 0 && std::cmp_greater(entry.size, host_memory_bytes() / 2)) {
+        fail("it unpacks to {} bytes, over half of this computer's {} MiB of memory", entry.size,
+             with_commas(host_memory_bytes() >> 20));
+      }
       const uint64_t size = std::min(entry.size, std::max(2 * filled, kSpareBytes)) + 1;
       bytes.reserve(size);
       bytes.resize(size);

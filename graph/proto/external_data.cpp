@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "support/error.h"
+#include "support/host_memory.h"
 #include "support/paths.h"
 #include "support/text.h"
 
@@ -59,6 +60,12 @@ std::string ExternalData::resolve(const std::string& location) const {
   return file;
 }
 
+bool ExternalData::take_from_allowance(int64_t bytes) {
+  if (bytes > allowance_) return false;
+  allowance_ -= bytes;
+  return true;
+}
+
 HostTensor ExternalData::read(const Entries& entries, const TensorType& type) {
   if (!entries.contains("location")) fail("its external data has no location");
   const std::string path = resolve(entries.at("location"));
@@ -75,9 +82,23 @@ HostTensor ExternalData::read(const Entries& entries, const TensorType& type) {
   if (offset > file_bytes - bytes) {
     fail("it needs {} bytes from offset {}, but '{}' has only {}", bytes, offset, name, file_bytes);
   }
-  if ((bytes_read_[path] += bytes) / kMaxReadsOfEachByte > file_bytes) {
-    fail("the tensors in '{}' overlap, to over {} times its size", name, kMaxReadsOfEachByte);
+  // The file's size tells early what its tensors will come to.
+  if (const int64_t least = std::max(file_bytes, all_bytes_read_ + bytes);
+      least > host_memory_bytes() / 2) {
+    fail(
+        "with '{}', the external data is at least {} MiB, over half of this computer's {} MiB of "
+        "memory",
+        name, with_commas(least >> 20), with_commas(host_memory_bytes() >> 20));
   }
+  if (bytes_read_[path] + bytes <= kMaxReadsOfEachByte * file_bytes) {
+    bytes_read_[path] += bytes;
+  } else if (!take_from_allowance(bytes)) {
+    fail(
+        "the tensors in '{}' overlap, to over {} times its size and {} MiB more; let the nodes "
+        "share one initializer",
+        name, kMaxReadsOfEachByte, kAllowanceBytes >> 20);
+  }
+  all_bytes_read_ += bytes;
 
   HostTensor tensor = HostTensor::zeros(type);
   OverwriteGuard::note_input(path);

@@ -8,6 +8,7 @@
 #include "graph/scalars.h"
 #include "graph/shapes.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ipusim::onnx {
 namespace {
@@ -55,7 +56,7 @@ constexpr std::array<ElementType, 17> kElementTypes{{
     {"BFLOAT16"},
 }};
 
-/// A sparse tensor is expanded, so its size must be in proportion to the file's.
+/// A sparse tensor is expanded, so all but small ones must be in proportion to the file.
 constexpr int64_t kMaxElementsPerSparseValue = 4096;
 
 struct TensorFields {
@@ -127,7 +128,8 @@ HostTensor decode(TensorFields& fields, ExternalData& external) {
 }
 
 /// `indices` holds either row-major offsets, or one row of coordinates for each value.
-HostTensor expand_sparse(const HostTensor& values, const HostTensor& indices, const Shape& shape) {
+HostTensor expand_sparse(const HostTensor& values, const HostTensor& indices, const Shape& shape,
+                         ExternalData& external) {
   check_shape(shape);
   const int64_t count = element_count(values.type.shape);
   const Shape limits = indices.type.shape.size() == 1 ? Shape{element_count(shape)} : shape;
@@ -136,12 +138,17 @@ HostTensor expand_sparse(const HostTensor& values, const HostTensor& indices, co
     fail("sparse indices {} do not place {} values in {}", to_string(indices.type), count,
          to_string(shape));
   }
-  if (element_count(shape) > (count + 1) * kMaxElementsPerSparseValue) {
-    fail("{} values are too few to expand to {}: store it dense", count, to_string(shape));
+  const int size = size_of(values.type.dtype);
+  if (element_count(shape) > count * kMaxElementsPerSparseValue &&
+      !external.take_from_allowance(element_count(shape) * size)) {
+    fail(
+        "expanding {} to {} passes the {} MiB allowed for tensors with under one value in {} "
+        "elements: store it dense",
+        counted(count, "value"), to_string(shape), ExternalData::kAllowanceBytes >> 20,
+        with_commas(kMaxElementsPerSparseValue));
   }
 
   HostTensor dense = HostTensor::zeros({values.type.dtype, shape});
-  const int size = size_of(values.type.dtype);
   const int64_t* coordinate = indices.as<int64_t>().data();
   for (int64_t i = 0; i < count; ++i) {
     int64_t offset = 0;
@@ -195,7 +202,7 @@ TensorProto parse_sparse_tensor_proto(std::string_view bytes, ExternalData& exte
     if (field.number() == kSparseDims) field.append_to(shape);
   });
   return value_or_problem(values.name, [&] {
-    return expand_sparse(decode(values, external), decode(indices, external), shape);
+    return expand_sparse(decode(values, external), decode(indices, external), shape, external);
   });
 }
 

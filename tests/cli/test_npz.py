@@ -132,3 +132,10 @@ def test_huge_claims_allocate_nothing(echo, model):
     assert_refusal(in_little_memory("run", model, "--input", "a=x.npz"), "damaged")
     archive(header((2**24,)) + bytes(2**26))
     assert_refusal(in_little_memory("run", echo("f32[2]"), "--inputs", "x.npz"), "only 2 elements")
+
+
+def test_a_member_of_unknown_shape_must_fit_in_memory(echo, model):
+    archive(header((2**23, 3)) + bytes(12 * 2**23))
+    assert_refusal(in_little_memory("run", model, "--input", "a=x.npz"), "x.npy", "over half")
+    done = in_little_memory("run", echo("f32[2]", ["x"]), "--random-inputs", "--expect", "x.npz")
+    assert_refusal(done, "x.npy", "over half")

@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from harness.capped import capped
-from harness.command import assert_refusal, check
+from harness.command import assert_refusal, assert_same_bits, check, succeed
 from harness.models import Const, graph, ints, node, op, subgraph
 
 X = np.ones((2, 3), np.float32)
@@ -37,12 +37,39 @@ def external():
     return weight(data_location=TensorProto.EXTERNAL, external_data=[location])
 
 
-def sparse():
-    case = graph([node("Relu", "w", "y")], "y")
-    values = helper.make_tensor("w", TensorProto.FLOAT, [1], [1])
-    indices = helper.make_tensor("i", TensorProto.INT64, [1], [0])
-    case.model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, HUGE))
+def summed(count):
+    return graph([node("Sum", [f"w{i}" for i in range(count)], "y")], "y")
+
+
+def sparse(shape=HUGE, count=1):
+    """Tensors whose element 5 is 1, and their sum."""
+    case = summed(count)
+    indices = helper.make_tensor("i", TensorProto.INT64, [1], [5])
+    for i in range(count):
+        values = helper.make_tensor(f"w{i}", TensorProto.FLOAT, [1], [1])
+        case.model.graph.sparse_initializer.append(
+            helper.make_sparse_tensor(values, indices, shape)
+        )
     return case
+
+
+def stored_in(files, size):
+    """The sum of a vector from each of `files`."""
+    case = summed(len(files))
+    for i, name in enumerate(files):
+        tensor = case.model.graph.initializer.add(
+            name=f"w{i}", data_type=TensorProto.FLOAT, dims=[size]
+        )
+        tensor.data_location = TensorProto.EXTERNAL
+        tensor.external_data.add(key="location", value=name)
+    return case
+
+
+def zeros_in(files, size):
+    for name in set(files):
+        with open(name, "wb") as file:
+            file.truncate(4 * size)
+    return stored_in(files, size)
 
 
 def loop(trips, outputs):
@@ -99,6 +126,8 @@ REFUSALS = {
     "initializer": (weight, "needs 274877906944 bytes of data"),
     "external data": (external, "has only"),
     "sparse initializer": (sparse, "store it dense"),
+    "many sparse initializers": (lambda: sparse([2**24], 100), "the 256 MiB allowed"),
+    "large external data": (lambda: zeros_in(["w"], 2**27), "at least 512 MiB, over half"),
     "input": (lambda: declared(op("Relu", X), HUGE), NO_ROOM),
     "rank": (lambda: declared(op("Relu", X), [1] * 33), "33 axes, and the limit is 32"),
     "elements": (lambda: declared(op("Relu", X), [2**20, 2**20 + 1]), "the limit is 1099511627776"),
@@ -144,6 +173,28 @@ REFUSALS = {
 def test_refused_quickly(name):
     make, words = REFUSALS[name]
     assert_refusal(run(make(), cpu_seconds=20), words)
+
+
+def test_tied_weights_add_up():
+    case = zeros_in(["w"] * 2000, 2**18)
+    assert_refusal(run(case, mebibytes=1024), "'w272'", "16 times its size and 256 MiB more")
+
+
+def test_files_of_external_data_add_up():
+    case = zeros_in([f"w{i}" for i in range(100)], 2**23)
+    assert_refusal(run(case), "'w8'", "at least 288 MiB, over half")
+
+
+def test_a_weight_pruned_to_almost_nothing():
+    check(sparse([128, 128]), np.float32(np.arange(128 * 128) == 5).reshape(128, 128))
+
+
+def test_a_weight_tied_across_many_layers():
+    w = np.arange(64, dtype=np.float32)
+    w.tofile("w.bin")
+    onnx.save(stored_in(["w.bin"] * 48, 64).model, "model.onnx")
+    succeed("run", "model.onnx", "--tiles", 4, "--output-dir", "out")
+    assert_same_bits(np.load("out/y.npy"), 48 * w)
 
 
 def test_primitives_are_counted():
