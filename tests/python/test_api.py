@@ -68,6 +68,8 @@ def test_target_may_be_a_dict_or_a_file(tmp_path):
     slow = run(RELU.model, RELU.inputs, target=fields).cycles
     assert usual < slow == run(RELU.model, RELU.inputs, target=tmp_path / "slow.json").cycles
     assert ipusim.resolve_target()["tiles"] == 1472
+    fields = ipusim.resolve_target({"tiles": np.int64(4), "clock_hz": np.float32(1e9)})
+    assert (fields["tiles"], fields["clock_hz"]) == (4, 1e9)
     assert {"mk1", "mk2", "bow", "c600"} <= set(ipusim.target_presets())
 
 
