@@ -35,6 +35,9 @@ Destinations plan_destinations(const Arguments& arguments, std::vector<std::stri
   if (arguments.report) paths.push_back(*arguments.report);
   check_output_files(arguments.source, paths);
   plan.auto_report = read_engine_options();
+  check_apart(
+      plan.auto_report,
+      {.all = paths, .profile = flags.profile, .page = arguments.report, .trace = flags.trace});
 
   if (flags.expect_folder) plan.expected = read_expected(*flags.expect_folder, plan.outputs);
   plan.trace.instructions_of = flags.trace_instructions;

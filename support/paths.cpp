@@ -93,6 +93,23 @@ bool is_stream(const std::string& path) {
   return fs::is_other(path, ignored) || descriptor_named(path);
 }
 
+void check_apart(std::span<const std::string> outputs) {
+  std::map<fs::path, std::string_view> names;
+  for (const std::string& output : outputs) {
+    if (!is_stream(output) && !names.emplace(destination_of(output), output).second) {
+      fail("two results would both be written to '{}'", output);
+    }
+  }
+  for (const auto& [file, name] : names) {
+    for (fs::path folder = file.parent_path(); folder.has_relative_path();
+         folder = folder.parent_path()) {
+      if (names.contains(folder)) {
+        fail("'{}' cannot be both a result and a folder that holds '{}'", names.at(folder), name);
+      }
+    }
+  }
+}
+
 OverwriteGuard::OverwriteGuard() { start_ledger(true); }
 
 OverwriteGuard::~OverwriteGuard() { start_ledger(false); }

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 
 namespace ipusim {
@@ -16,6 +17,9 @@ std::optional<int> descriptor_named(const std::string& path);
 
 /// A device, a pipe or an open descriptor. It is written in place, and never replaced.
 bool is_stream(const std::string& path);
+
+/// Throws Error if two of `outputs` are one file, or if one would have to be another's folder.
+void check_apart(std::span<const std::string> outputs);
 
 /// While it lives, no file may be both read and written, in either order: the second use is an
 /// Error. Only one may live at a time.

@@ -8,6 +8,7 @@
 #include "support/error.h"
 #include "support/files.h"
 #include "support/log.h"
+#include "support/paths.h"
 #include "support/text.h"
 #include "traces/profile.h"
 #include "traces/report.h"
@@ -109,6 +110,19 @@ AutoReport read_engine_options(const EngineOptions& given) {
     fail("autoReport.directory: {}", error.what());
   }
   return report;
+}
+
+void check_apart(const AutoReport& report, NamedResults results) {
+  const auto add = [&](const char* file, const std::optional<std::string>& twin) {
+    const std::string path = report.directory + file;
+    if (!twin || destination_of(*twin) != destination_of(path)) results.all.push_back(path);
+  };
+  if (report.profile) {
+    add(kProfileFile, results.profile);
+    add(kReportFile, results.page);
+  }
+  if (report.trace) add(kTraceFile, results.trace);
+  check_apart(results.all);
 }
 
 void write_auto_report(const AutoReport& report, const Executable& executable,

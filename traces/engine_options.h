@@ -2,7 +2,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "isa/executable.h"
 #include "traces/run_record.h"
@@ -21,6 +23,16 @@ struct AutoReport {
 /// Reads `given`, and over them POPLAR_ENGINE_OPTIONS as it is now. Throws Error for an option
 /// that it does not know, and for a directory that cannot be written.
 AutoReport read_engine_options(const EngineOptions& given = {});
+
+/// The files that a run writes anyway.
+struct NamedResults {
+  std::vector<std::string> all;
+  /// Those among them that an automatic report may repeat.
+  std::optional<std::string> profile, page, trace;
+};
+
+/// As check_apart, for the files of both.
+void check_apart(const AutoReport& report, NamedResults results);
 
 void write_auto_report(const AutoReport& report, const Executable& executable,
                        const RunRecord& record);

@@ -72,6 +72,10 @@ class OpenDevice {
     const AutoReport report = read_engine_options(engine_options_);
     const std::optional<std::string> trace = read_output_path(trace_path);
     const std::optional<std::string> listing = read_output_path(listing_path);
+    NamedResults results{.trace = trace};
+    if (trace) results.all.push_back(*trace);
+    if (listing) results.all.push_back(*listing);
+    check_apart(report, std::move(results));
     RunOptions options{
         .entry_point =
             entry_point.is_none() ? "" : read<std::string>(entry_point, "entry_point", "a name"),

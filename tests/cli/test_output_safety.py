@@ -107,6 +107,29 @@ def test_what_cannot_be_written_is_reported_before_the_run(assemble, flags, prep
     assert contents() == before
 
 
+@pytest.mark.parametrize(
+    ("flags", "env", "cause"),
+    [
+        ("--profile a --trace ./a", None, "both be written"),
+        ("--profile a --trace a/b/c", None, "'a' cannot be both a result and a folder"),
+        ("--output-dir a --profile a", None, "'a' cannot be both a result and a folder"),
+        ("--trace out/profile.json", AUTO_REPORT, "both be written"),
+        ("--trace out", AUTO_REPORT, "'out' cannot be both a result and a folder"),
+    ],
+)
+def test_results_that_clash_are_reported_before_the_run(model, flags, env, cause):
+    before = contents()
+    assert_refusal(start(f"{RUN} --max-cycles 1 {flags}", env), cause)
+    assert contents() == before
+
+
+def test_a_flag_may_name_the_automatic_report_of_its_kind(model):
+    flags = "--profile out/profile.json --trace ./out/trace.json --report out/report.html"
+    succeed(*f"{RUN} {flags}".split(), env=AUTO_REPORT)
+    assert json.loads(Path("out/profile.json").read_text())["format"] == "ipusim-profile"
+    assert json.loads(Path("out/trace.json").read_text())["traceEvents"]
+
+
 def test_each_automatic_report_is_checked_before_the_run(assemble):
     Path("out/trace.json").mkdir(parents=True)
     done = start(f"run {assemble(FOREVER)} --max-cycles 1000", AUTO_REPORT)

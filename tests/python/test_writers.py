@@ -135,3 +135,14 @@ def test_names_that_are_not_utf8_reach_reports(tmp_path, monkeypatch):
     on_ipu(torch.relu, poptorch.Options().enableProfiling(odd / "poptorch"))(torch.ones(4))
     for front_end in ("poplar", "popart", "poptorch"):
         assert json.loads((odd / front_end / "trace.json").read_bytes())["traceEvents"]
+
+
+@pytest.mark.parametrize(
+    ("trace", "listing"), [("a", "a"), ("a", "a/b"), ("profile.json", "a"), ("a", "trace.json")]
+)
+def test_results_that_clash_are_refused_before_the_run(tmp_path, trace, listing):
+    options = {"autoReport.all": True, "autoReport.directory": tmp_path}
+    device = ipusim.Device(ipusim.compile(MODEL, tiles=2), engine_options=options)
+    with pytest.raises(ipusim.Error, match="both"):
+        device.run({"x0": X}, trace=tmp_path / trace, instruction_profile=tmp_path / listing)
+    assert not list(tmp_path.iterdir())
