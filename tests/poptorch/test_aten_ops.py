@@ -323,3 +323,36 @@ def test_gradients_of_clamp_and_fmax_at_ties():
         return x.clamp(0, 1), 2 * x.clamp(zeros, ones), 4 * x.fmax(zeros), 16 * x.fmin(ones)
 
     check_gradient(ties, [0, 1, 0.5, -1])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.Linear(4, 3),
+        lambda: nn.Linear(4, 3, bias=False),
+        lambda: nn.Conv2d(2, 3, 2),
+        lambda: nn.ConvTranspose2d(2, 3, 2),
+        lambda: nn.Sequential(nn.BatchNorm2d(2), nn.Linear(4, 4), nn.LayerNorm(4)),
+        lambda: nn.Sequential(nn.GroupNorm(1, 2), nn.PReLU()),
+        lambda: nn.Sequential(nn.Flatten(1, 2), nn.TransformerEncoderLayer(4, 2, 8)),
+    ],
+)
+def test_a_float64_input_suits_float32_weights(make):
+    """As `torch.from_numpy` makes them."""
+    model, x = make().eval(), torch.randn(3, 2, 4, 4, dtype=torch.float64)
+    torch.testing.assert_close(poptorch.inferenceModel(model)(x), model(x.float()))
+
+
+def test_float64_in_a_model_and_in_a_changed_input():
+    x, w = torch.randn(2, 3, 2, 4, 4, dtype=torch.float64)
+    check_inference(nn.Conv2d(2, 3, 2).double(), x)
+    check_inference(Function(lambda self, x: x.add_(self.w), w=w.float()), x, atol=1e-6, rtol=1e-6)
+    check_inference(Function(lambda self, x: (x @ x.double()).float() * self.w, w=w.float()), x)
+    for product in (torch.matmul, lambda a, b: a @ b):
+        got = poptorch.inferenceModel(Function(product))(x, w.float())
+        torch.testing.assert_close(got, x.float() @ w.float())
+
+
+def test_a_float16_input_does_not_suit_float32_weights():
+    with pytest.raises(poptorch.Error, match=r"not torch\.float16 and torch\.float32"):
+        poptorch.inferenceModel(nn.Linear(4, 3))(torch.ones(2, 4).half())

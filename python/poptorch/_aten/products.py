@@ -2,12 +2,13 @@
 
 from poptorch._aten.registry import Call, Ints, lowers, per_axis
 from poptorch._graph.emitter import Value
+from poptorch._graph.types import numpy_type
 from poptorch.errors import Error
 
 
 def _check_products(c: Call, *operands: Value | None) -> None:
     types = {operand.dtype for operand in operands if operand}
-    if len(types) > 1:
+    if len(set(map(numpy_type, types))) > 1:  # float64 is float32 on the device
         names = " and ".join(sorted(map(str, types)))
         raise Error(f"The operands must have one type, not {names}. Convert the model or its input")
 

@@ -27,9 +27,25 @@ _LOSSES = {
     if name.endswith("_loss") or "cross_entropy" in name or name == "kl_div"
 }
 _TAKE_LABELS = (functional.cross_entropy, functional.nll_loss)
+_TAKE_ONE_TYPE = {
+    *(torch.conv1d, torch.conv2d, torch.conv3d, torch.prelu, torch.einsum),
+    *(
+        getattr(owner, name)
+        for owner in (torch, torch.Tensor)
+        for name in ("matmul", "bmm", "baddbmm")
+    ),
+}
 _ADD_HOOKS = (torch.Tensor.register_hook, torch.Tensor.register_post_accumulate_grad_hook)
 _FROM_LISTS = (torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor)
 _SET_DATA = vars(torch._C.TensorBase)["data"].__set__
+
+
+def _without_mixed_floats(operands: Any) -> Any:
+    """PyTorch would refuse float64 beside float32, which are one type on an IPU."""
+    dtypes = {each.dtype for each in tree_leaves(operands) if isinstance(each, torch.Tensor)}
+    if dtypes != {torch.float32, torch.float64}:
+        return operands
+    return tree_map_only(torch.Tensor, torch.Tensor.float, operands)
 
 
 class _Calls(TorchFunctionMode):
@@ -70,6 +86,8 @@ class _Calls(TorchFunctionMode):
         # Labels are 32-bit on an IPU, so programs often make them so.
         if func in _TAKE_LABELS and args[1].dtype == torch.int32:
             args = (args[0], args[1].long(), *args[2:])
+        if func in _TAKE_ONE_TYPE:
+            args, kwargs = _without_mixed_floats((args, kwargs))
         result = func(*args, **(kwargs or {}))
         if func in _LOSSES:
             self._recorder.add_loss(result)
