@@ -15,6 +15,14 @@ ipusim_example(platform ${PROJECT_SOURCE_DIR}/examples/platform/platform.cpp)
 ipusim_example(consumer install/consumer/consumer.cpp)
 add_subdirectory(fuzz)
 
+# SystemC 2.3.4 tells ASan of its coroutines' stacks wrongly: it loses the main one's bounds, and
+# frees frames that are in use. It tells nothing if it cannot find these two functions.
+if(CMAKE_CXX_FLAGS_SANITIZED MATCHES "sanitize=address")
+  set(hidden ${CMAKE_CURRENT_BINARY_DIR}/hide_fiber_hooks.map)
+  file(CONFIGURE OUTPUT ${hidden} CONTENT "{ local: __sanitizer_*_switch_fiber; };")
+  target_link_options(ipusim_test_main INTERFACE LINKER:--version-script=${hidden})
+endif()
+
 # The tests that use several threads. Only scripts/sanitize builds them by themselves.
 if(CMAKE_CXX_FLAGS_SANITIZED MATCHES "sanitize=thread")
   add_executable(thread_tests support/thread_pool_test.cpp sim/device_test.cpp sim/chip_test.cpp
