@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "isa/assembly/encoder.h"
 #include "isa/exchange_limits.h"
@@ -12,6 +13,7 @@ namespace ipusim::assembly {
 namespace {
 
 constexpr int64_t kMostTransfers = 1 << 16;
+constexpr int64_t kWordBytes = sizeof(uint32_t);
 constexpr int64_t kWidestAccessBytes = 16;
 constexpr int64_t kCodeletAlignment = 8;
 
@@ -170,6 +172,9 @@ class TileAssembler {
         if (gap && gap->holds_zeros) zeros.emplace_back(variables.size() - 1, &item);
       }
     }
+    for (size_t i = 0; i < variables.size(); ++i) {
+      if (variables[i].bytes > 0) variable_by_end_[variables[i].address + variables[i].bytes] = i;
+    }
     // Zeros that are only part of a variable say nothing of the rest, so they get a nameless one.
     for (const auto& [index, item] : zeros) {
       if (variables[index].bytes == item->bytes) {
@@ -178,6 +183,26 @@ class TileAssembler {
         variables.push_back({program_.add_name(""), static_cast<uint32_t>(item->address),
                              static_cast<uint32_t>(item->bytes), true});
       }
+    }
+  }
+
+  std::optional<size_t> variable_at(uint32_t address) const {
+    const auto next = variable_by_end_.upper_bound(address);
+    if (next == variable_by_end_.end()) return {};
+    if (!symbols_.variables[next->second].contains(address)) return {};
+    return next->second;
+  }
+
+  /// A transfer that ran past its variable would silently take in the next one.
+  void check_stays_in_variable(const Expression& written, uint32_t address, int64_t bytes) const {
+    const std::optional<size_t> index = variable_at(address);
+    if (!index) return;
+    const TileVariable& variable = symbols_.variables[*index];
+    const int64_t room = variable.address + variable.bytes - address;
+    if (bytes > room) {
+      fail_at(written.at,
+              "this takes {} bytes, but the variable here ends after {}; give it more .space",
+              bytes, room);
     }
   }
 
@@ -244,13 +269,11 @@ class TileAssembler {
     for (const Expression& expression : owns.addresses) {
       const auto address =
           static_cast<uint32_t>(value_in(expression, 0, UINT32_MAX, "the address"));
-      const auto found = std::ranges::find_if(
-          symbols_.variables,
-          [&](const TileVariable& variable) { return variable.contains(address); });
-      if (found == symbols_.variables.end()) {
+      const std::optional<size_t> variable = variable_at(address);
+      if (!variable) {
         fail_at(expression.at, "there is no data at {:#x}; .owns takes labels of data", address);
       }
-      vertex.variables.push_back(found - symbols_.variables.begin());
+      vertex.variables.push_back(*variable);
     }
   }
 
@@ -316,6 +339,7 @@ class TileAssembler {
       fail_at(mapping.address.at, "{} elements at {:#x} are misaligned or outside memory", count,
               address);
     }
+    check_stays_in_variable(mapping.address, address, count * size);
     return {static_cast<uint32_t>(tile_), static_cast<uint32_t>(address), first, {{count, 1, 1}}};
   }
 
@@ -332,7 +356,6 @@ class TileAssembler {
   }
 
   uint32_t words_address(const Expression& expression, int64_t words) {
-    constexpr int64_t kWordBytes = sizeof(uint32_t);
     const int64_t address = value(expression);
     if (address < target_.memory_base || address % kWordBytes != 0 ||
         words > (target_.memory_end() - address) / kWordBytes) {
@@ -349,10 +372,11 @@ class TileAssembler {
     }
     const int64_t transfer =
         link.transfer ? value_in(*link.transfer, 0, kMostTransfers - 1, "transfer") : 0;
+    const uint32_t from = words_address(link.address, words);
+    check_stays_in_variable(link.address, from, words * kWordBytes);
     program_.add_link_copy(transfer,
-                           {static_cast<uint32_t>(tile_), words_address(link.address, words),
-                            static_cast<uint32_t>(to_tile), words_address(link.to_address, words),
-                            static_cast<uint32_t>(words)});
+                           {static_cast<uint32_t>(tile_), from, static_cast<uint32_t>(to_tile),
+                            words_address(link.to_address, words), static_cast<uint32_t>(words)});
   }
 
   void set_entries() {
@@ -382,6 +406,7 @@ class TileAssembler {
 
   const TileStatement* item_ = nullptr;  ///< the statement in hand
   TileSymbols symbols_;
+  std::map<uint32_t, size_t> variable_by_end_;
   bool reads_ahead_ = false;
   Blob open_;
   uint32_t open_address_ = 0;

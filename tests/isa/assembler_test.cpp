@@ -190,6 +190,10 @@ TEST_CASE("errors give the place and the cause") {
       {".input x, f32[3], 0x50000", "do not split evenly over 2 tiles"},
       {".input x, f32[2], 4", "1:19: "},
       {".input x, f32[2 + 2 * TILE], 0x50000", "'x' has another type"},
+      {".input x, f32[8], a\n.data\na: .space 12\nb: .space 4",
+       "1:19: this takes 16 bytes, but the variable here ends after 12"},
+      {".output y, f16[8], a + 2\n.data\nalias:\na: .zero 4\n.word 0",
+       "this takes 8 bytes, but the variable here ends after 6"},
       {".entry a\nnop\n.tiles 0\n.entry b\nnop", "'b' is missing (for tile 1)"},
   }));
   CHECK_THROWS_WITH(assembled(source, 2), contains("test.s:") && contains(message));

@@ -186,6 +186,7 @@ TEST_CASE("a link that cannot be is refused") {
   CHECK_THROWS_WITH(link("0x80000, 1, 4, 0x80000"), contains("from 0 to 3"));
   CHECK_THROWS_WITH(link("0x80002, 1, 2, 0x80000"), contains("misaligned"));
   CHECK_THROWS_WITH(link("0x80000, 1, 2, 0x4c000"), contains("whose code runs to 0x4c004"));
+  CHECK_THROWS_WITH(link("box, 2, 2, 0x80000\n.data\nbox: .word 1"), contains("ends after 4"));
   CHECK_THROWS_WITH(link("0x80000, 2, 2, 0x80000\n.tiles 2\n.link 0x80004, 1, 1, 0x80000"),
                     contains("writes 0x80004 on tile 2, and another reads or writes it"));
 }
