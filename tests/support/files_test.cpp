@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <regex>
 
+#include "support/host_memory.h"
 #include "support/log.h"
 #include "tests/catch.h"
 
@@ -40,6 +41,22 @@ TEST_CASE_METHOD(ScratchFolder, "paths are checked without being made") {
   CHECK_THROWS_WITH(check_writable_folder(path / "file"), contains("Not a directory"));
   CHECK_THROWS_WITH(read_file(path / "absent"), contains("absent': No such file"));
   CHECK_THROWS_WITH(read_file(path), contains("Is a directory"));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a control group's memory is the least limit on its path") {
+  write_text_file(path / "jobs/memory.max", "3000\n");
+  write_text_file(path / "jobs/mine/memory.max", "max\n");
+  write_text_file(path / "jobs/small/memory.max", "1000\n");
+  write_text_file(path / "memory/memory.limit_in_bytes", "2000\n");
+  const auto limit = [&](std::string_view groups) {
+    write_text_file(path / "list", groups);
+    return control_group_limit(path / "list", path);
+  };
+  CHECK(limit("0::/jobs/mine\n") == 3000);
+  CHECK(limit("0::/jobs/small\n") == 1000);
+  CHECK(limit("5:cpu:/jobs/small\n4:memory:/seen/from/outside\n0::/\n") == 2000);
+  CHECK(limit("0::/\n") == INT64_MAX);
+  CHECK(control_group_limit(path / "absent", path) == INT64_MAX);
 }
 
 TEST_CASE_METHOD(ScratchFolder, "logs have Poplibs' prefix, and follow the environment") {
