@@ -193,17 +193,32 @@ class TileAssembler {
     return next->second;
   }
 
-  /// A transfer that ran past its variable would silently take in the next one.
-  void check_stays_in_variable(const Expression& written, uint32_t address, int64_t bytes) const {
+  /// The address of `count` aligned items of `size` bytes, in the memory of any tile.
+  uint32_t span_address(const Expression& expression, int64_t count, int64_t size,
+                        std::string_view items) {
+    const int64_t address = value(expression);
+    if (address < target_.memory_base || address % size != 0 ||
+        count > (target_.memory_end() - address) / size) {
+      fail_at(expression.at, "{} {} at {:#x} are misaligned or outside memory", count, items,
+              address);
+    }
+    return static_cast<uint32_t>(address);
+  }
+
+  /// The same on this tile, where running past a variable would silently take in the next one.
+  uint32_t own_span_address(const Expression& expression, int64_t count, int64_t size,
+                            std::string_view items) {
+    const uint32_t address = span_address(expression, count, size, items);
     const std::optional<size_t> index = variable_at(address);
-    if (!index) return;
+    if (!index) return address;
     const TileVariable& variable = symbols_.variables[*index];
     const int64_t room = variable.address + variable.bytes - address;
-    if (bytes > room) {
-      fail_at(written.at,
+    if (count * size > room) {
+      fail_at(expression.at,
               "this takes {} bytes, but the variable here ends after {}; give it more .space",
-              bytes, room);
+              count * size, room);
     }
+    return address;
   }
 
   // Emission.
@@ -332,15 +347,9 @@ class TileAssembler {
               "first= and count=",
               elements, item_->peers);
     }
-    const int64_t address = value(mapping.address);
-    const int size = device_size_of(mapping.dtype);
-    if (address < target_.memory_base || address % size != 0 ||
-        count > (target_.memory_end() - address) / size) {
-      fail_at(mapping.address.at, "{} elements at {:#x} are misaligned or outside memory", count,
-              address);
-    }
-    check_stays_in_variable(mapping.address, address, count * size);
-    return {static_cast<uint32_t>(tile_), static_cast<uint32_t>(address), first, {{count, 1, 1}}};
+    const uint32_t address =
+        own_span_address(mapping.address, count, device_size_of(mapping.dtype), "elements");
+    return {static_cast<uint32_t>(tile_), address, first, {{count, 1, 1}}};
   }
 
   void emit(const Mapping& mapping) {
@@ -355,15 +364,6 @@ class TileAssembler {
     program_.add_mapping(at(), mapping, placed);
   }
 
-  uint32_t words_address(const Expression& expression, int64_t words) {
-    const int64_t address = value(expression);
-    if (address < target_.memory_base || address % kWordBytes != 0 ||
-        words > (target_.memory_end() - address) / kWordBytes) {
-      fail_at(expression.at, "{} words at {:#x} are misaligned or outside memory", words, address);
-    }
-    return static_cast<uint32_t>(address);
-  }
-
   void emit(const Link& link) {
     const int64_t words = value_in(link.words, 1, target_.tile_bytes, "the number of words");
     const int64_t to_tile = value_in(link.to_tile, 0, target_.total_tiles() - 1, "the tile");
@@ -372,11 +372,11 @@ class TileAssembler {
     }
     const int64_t transfer =
         link.transfer ? value_in(*link.transfer, 0, kMostTransfers - 1, "transfer") : 0;
-    const uint32_t from = words_address(link.address, words);
-    check_stays_in_variable(link.address, from, words * kWordBytes);
+    const uint32_t from = own_span_address(link.address, words, kWordBytes, "words");
+    const uint32_t to = span_address(link.to_address, words, kWordBytes, "words");
     program_.add_link_copy(transfer,
-                           {static_cast<uint32_t>(tile_), from, static_cast<uint32_t>(to_tile),
-                            words_address(link.to_address, words), static_cast<uint32_t>(words)});
+                           {static_cast<uint32_t>(tile_), from, static_cast<uint32_t>(to_tile), to,
+                            static_cast<uint32_t>(words)});
   }
 
   void set_entries() {
